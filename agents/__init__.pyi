@@ -1,0 +1,17 @@
+from .followers.best_response import BestResponse as BestResponse
+from .followers.gradient import GradientFollower as GradientFollower
+from .followers.optimal import OptimalFollower as OptimalFollower
+from .followers.policy_gradient import PolicyGradientFollower as PolicyGradientFollower
+from .followers.soft_q import SoftQFollower as SoftQFollower
+from .followers.softmax import SoftmaxFollower as SoftmaxFollower
+from .leaders.adaptive_design import AdaptiveDesign as AdaptiveDesign
+from .leaders.fixed import FixedLeader as FixedLeader
+from .leaders.gradient_design import GradientDesign as GradientDesign
+from .leaders.hic import HiC as HiC
+from .leaders.hierarchical_gradient import HierarchicalGradient as HierarchicalGradient
+from .leaders.identification import Identification as Identification
+from .leaders.inference_design import InferenceDesign as InferenceDesign
+from .leaders.lola import LOLA as LOLA
+from .leaders.naive_gradient import NaiveGradient as NaiveGradient
+from .leaders.response_model import ResponseModel as ResponseModel
+from .leaders.reward_learning_design import RewardLearningDesign as RewardLearningDesign

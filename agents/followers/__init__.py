@@ -1,0 +1,1 @@
+"""The built-in followers, one to a file."""

@@ -1,0 +1,1 @@
+"""The built-in leaders, one to a file."""

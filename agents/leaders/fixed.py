@@ -1,0 +1,24 @@
+"""A leader that never changes its mind."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stackelberg import Briefing, Leader, Streams, validate
+from stackelberg.agent import Observation
+from stackelberg.validate import Array
+
+
+class FixedLeader(Leader):
+    """Announces ``x`` in every round, in any game."""
+
+    batched = True
+
+    def __init__(self, x: ArrayLike) -> None:
+        self.x = validate.array("x", x, (None,))
+
+    def begin(self, briefing: Briefing, rng: Streams) -> None:
+        x = validate.array("FixedLeader's x", self.x, briefing.action_space.shape)
+        self.announcement = np.tile(x, (len(rng), 1))
+
+    def act(self, observation: Observation) -> Array:
+        return self.announcement

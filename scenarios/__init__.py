@@ -1,0 +1,1 @@
+"""The bundled experiments, one to a file."""

@@ -1,0 +1,41 @@
+"""Boxes of strategies: checking them, projecting onto them and drawing starts from them."""
+
+import numpy as np
+from gymnasium.spaces import Box
+from numpy.typing import ArrayLike
+
+from stackelberg.errors import InputError
+from stackelberg.validate import Array
+
+
+def flat_box(name: str, space: object) -> Box:
+    """A float64 copy of a user's ``Box`` of vectors."""
+    if not isinstance(space, Box) or len(space.shape) != 1 or space.shape[0] == 0:
+        raise InputError(f"{name} must be a gymnasium Box of shape (n,), not {space!r}")
+    return Box(space.low.astype(np.float64), space.high.astype(np.float64), dtype=np.float64)
+
+
+class Clip:
+    """The projection onto a box, for one point or for a leading axis of points."""
+
+    def __init__(self, space: Box) -> None:
+        # NumPy compares with one number several times faster than with a row of equal ones.
+        self.low, self.high = (
+            np.array(bound.flat[0] if (bound == bound.flat[0]).all() else bound, dtype=np.float64)
+            for bound in (space.low, space.high)
+        )
+
+    def __call__(self, x: ArrayLike) -> Array:
+        clipped: Array = np.maximum(x, self.low)
+        return np.minimum(clipped, self.high, out=clipped)
+
+
+def window(space: Box) -> tuple[Array, Array]:
+    """The lower corner and the widths of a finite part of the box, to start in and to scale by.
+
+    It is the box itself where that is bounded. An open coordinate gets a width of 2, beside its
+    one bound or around zero.
+    """
+    low, high = space.low.astype(np.float64), space.high.astype(np.float64)
+    corner = np.where(np.isfinite(low), low, np.where(np.isfinite(high), high - 2.0, -1.0))
+    return corner, np.where(np.isfinite(high - low), high - low, 2.0)

@@ -1,0 +1,1 @@
+"""Games in which both players choose a point in a box."""

@@ -1,0 +1,1 @@
+"""Games in which the leader pays or tolls a follower who acts in an MDP."""

@@ -1,0 +1,1 @@
+"""Games in which the leader pays so that the follower shows its type."""

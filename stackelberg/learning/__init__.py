@@ -1,0 +1,1 @@
+"""Estimating gradients and rewards from a follower's episodes."""

@@ -1,0 +1,1 @@
+"""Markov decision processes: the model, its solvers and its sampler."""

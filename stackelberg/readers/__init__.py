@@ -1,0 +1,1 @@
+"""Models and logs from users' files and environments."""

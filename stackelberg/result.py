@@ -1,0 +1,95 @@
+"""The result of one seed, and many results as columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stackelberg.game import Game
+from stackelberg.validate import Array
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_COORDINATES = 16
+"""A history has a column for each coordinate of the strategy, up to this many dimensions."""
+
+
+class Trace(NamedTuple):
+    """The recorded rounds of a run, as ``[record, ...]``."""
+
+    round: NDArray[np.int64]
+    mean_reward: Array
+    strategy: Array
+    announced: Array
+    response: Array
+
+
+@dataclass(eq=False)
+class Result:
+    """What one seed of a pairing came to."""
+
+    seed: int
+    strategy: Array
+    """The leader's recommendation."""
+    value: float
+    """Its true payoff against a follower who best responds: ``game.value(strategy)``."""
+    realised: float
+    """The leader's true payoff in the last round, against the follower that played."""
+    mean_reward: float
+    """The mean of the rewards that the leader observed, exploration included."""
+    rounds: int
+    coupled: bool
+    """Whether the leader was told what the follower wants."""
+    report: dict[str, Any] = field(repr=False)
+    hidden: dict[str, Any] = field(repr=False)
+    """What the game drew for this seed and showed to neither player."""
+    trace: Trace = field(repr=False)
+    game: Game = field(repr=False)
+
+    @cached_property
+    def history(self) -> "pd.DataFrame":
+        """A row for each recorded round. The referee works it out on first use."""
+        import pandas as pd
+
+        return pd.DataFrame(history_columns([self])).drop(columns="seed")
+
+    @cached_property
+    def measures(self) -> dict[str, Any]:
+        """The referee's further figures for the strategy, such as ``follower_value``."""
+        return {k: v[0].item() for k, v in self.game.measures(self.strategy[None]).items()}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle the referee's figures in place of the game, whose functions may not pickle."""
+        figures = {"history": self.history, "measures": self.measures}
+        return {**vars(self), **figures, "game": None}
+
+
+def summary_columns(results: Sequence[Result]) -> dict[str, NDArray[Any]]:
+    """A row for each result of one game."""
+    names = ("seed", "value", "realised", "mean_reward", "rounds", "coupled")
+    columns = {name: np.array([getattr(result, name) for result in results]) for name in names}
+    return columns | results[0].game.measures(np.array([result.strategy for result in results]))
+
+
+def history_columns(results: Sequence[Result]) -> dict[str, NDArray[Any]]:
+    """A row for each recorded round of each result of one game."""
+    game = results[0].game
+    traces = [result.trace for result in results]
+    trace = Trace(*(np.concatenate(column) for column in zip(*traces, strict=True)))
+    # A leader often keeps its recommendation for many records; the referee is asked once.
+    new = np.r_[True, (trace.strategy[1:] != trace.strategy[:-1]).any(axis=1)]
+    columns = {
+        "seed": np.repeat([result.seed for result in results], [len(t.round) for t in traces]),
+        "round": trace.round,
+        "value": game.values(trace.strategy[new])[np.cumsum(new) - 1],
+        "realised": game.realised(trace.announced, trace.response),
+        "mean_reward": trace.mean_reward,
+    }
+    if trace.strategy.shape[1] <= MOST_COORDINATES:
+        for name in ("strategy", "announced"):
+            columns |= {f"{name}_{i}": one for i, one in enumerate(getattr(trace, name).T)}
+    return columns
