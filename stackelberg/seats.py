@@ -26,7 +26,7 @@ def check_needs(agent: Agent, briefing: Briefing) -> None:
 
 
 def seat(agent: Agent, briefing: Briefing, rng: Streams) -> Any:
-    """A fresh copy of the agent that has begun, and that takes and gives a leading axis of seeds."""
+    """A fresh copy of the agent that has begun. It takes and gives a leading axis of seeds."""
     check_needs(agent, briefing)
     fresh = copy.deepcopy(agent)
     seated = fresh if fresh.batched else _Alone(fresh)
