@@ -4,7 +4,9 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import ArrayLike
 
+from stackelberg import validate
 from stackelberg.errors import InputError
+from stackelberg.streams import Streams
 from stackelberg.validate import Array
 
 
@@ -39,3 +41,24 @@ def window(space: Box) -> tuple[Array, Array]:
     low, high = space.low.astype(np.float64), space.high.astype(np.float64)
     corner = np.where(np.isfinite(low), low, np.where(np.isfinite(high), high - 2.0, -1.0))
     return corner, np.where(np.isfinite(high - low), high - low, 2.0)
+
+
+def starts(name: str, start: ArrayLike | None, space: Box, rng: Streams) -> Array:
+    """A start for each seed: the given point, which must be in the box, or a uniform draw."""
+    if start is None:
+        corner, width = window(space)
+        return corner + width * rng.random(len(width))
+    return np.tile(inside(name, start, space), (len(rng), 1))
+
+
+def inside(name: str, given: ArrayLike, space: Box) -> Array:
+    """A user's point as float64. A wrong shape, NaN or a bound broken beyond rounding raises."""
+    point = validate.array(name, given, space.shape)
+    clipped = Clip(space)(point)
+    outside = np.flatnonzero(~np.isclose(point, clipped, rtol=1e-6, atol=1e-12))
+    if outside.size:
+        i = outside[0]
+        raise InputError(
+            f"{name}[{i}] is {point[i]:g}, outside its bounds [{space.low[i]:g}, {space.high[i]:g}]"
+        )
+    return clipped

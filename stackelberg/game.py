@@ -4,13 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import ArrayLike
 
-from stackelberg import validate
-from stackelberg.boxes import Clip
-from stackelberg.errors import InputError
+from stackelberg.boxes import Clip, inside
 from stackelberg.streams import Streams
 from stackelberg.validate import Array
 
@@ -121,12 +118,4 @@ class Game(ABC):
 
     def checked(self, x: ArrayLike) -> Array:
         """One ``x`` from a user, as float64. A wrong shape, NaN or a broken bound raises."""
-        point = validate.array("x", x, self.leader_space.shape)
-        inside = Clip(self.leader_space)(point)
-        outside = np.flatnonzero(~np.isclose(point, inside, rtol=1e-9, atol=1e-12))
-        if outside.size:
-            i, space = outside[0], self.leader_space
-            raise InputError(
-                f"x[{i}] is {point[i]:g}, outside its bounds [{space.low[i]:g}, {space.high[i]:g}]"
-            )
-        return inside
+        return inside("x", x, self.leader_space)

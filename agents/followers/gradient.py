@@ -1,0 +1,79 @@
+"""A follower that climbs its own utility, one step a round."""
+
+from functools import partial
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stackelberg import Briefing, DivergenceError, Follower, Streams, validate
+from stackelberg.agent import Observation
+from stackelberg.boxes import Clip, starts, window
+from stackelberg.continuous.own_step import OwnStep
+from stackelberg.validate import Array
+
+_WATCHED_ROUNDS = 12
+
+
+class GradientFollower(Follower):
+    """Projected gradient ascent: y ← clip(y + step·(∇f₂ + noise) + momentum·(last move)).
+
+    Args:
+        step: by default the follower finds its own, from the curvature that it meets.
+        momentum: the heavy-ball factor, from 0 to below 1.
+        noise: the standard deviation of the noise on each coordinate of the gradient.
+        start: by default uniform in the box.
+    """
+
+    batched = True
+    needs = ("utility",)
+
+    def __init__(
+        self,
+        step: float | None = None,
+        momentum: float = 0.0,
+        noise: float = 0.0,
+        start: ArrayLike | None = None,
+    ) -> None:
+        self.step = None if step is None else validate.positive("step", step)
+        self.momentum = validate.number("momentum", momentum, low=0, high=0.9999)
+        self.noise = validate.number("noise", noise, low=0)
+        self.start = None if start is None else validate.array("start", start, (None,))
+
+    def begin(self, briefing: Briefing, rng: Streams) -> None:
+        space = briefing.action_space
+        self.gradient, self.rng = briefing.utility.gradient_y, rng
+        self.clip, self.width, self.own_step = Clip(space), window(space)[1], OwnStep(space)
+        self.y = self.previous = starts("GradientFollower's start", self.start, space, rng)
+        self.rounds_left, self.overshoots = briefing.rounds, np.zeros(len(rng), dtype=int)
+
+    def act(self, observation: Observation) -> Array:
+        x, y = observation["announced"], self.y
+        gradient = self.gradient(x, y)
+        self.rounds_left -= 1
+        if self.step is None:
+            step: float | Array = self.own_step(y, gradient, partial(self.gradient, x))
+        else:
+            step = self.step
+            if self.rounds_left < _WATCHED_ROUNDS:
+                self._watch(step * (self.gradient(x, self.previous) - gradient))
+        if self.noise:
+            gradient += self.noise * self.rng.standard_normal(y.shape[1])
+        gradient *= step
+        gradient += y
+        if self.momentum:
+            gradient += self.momentum * (y - self.previous)
+        self.previous, self.y = y, self.clip(gradient)
+        return self.y
+
+    def _watch(self, pushback: Array) -> None:
+        """Count the long moves along which step × curvature is past the limit of stability."""
+        move = self.y - self.previous
+        unstable = np.vecdot(pushback, move) >= 1.999 * (1 + self.momentum) * np.vecdot(move, move)
+        self.overshoots += unstable & (np.abs(move) > 0.01 * self.width).any(axis=1)
+
+    def end(self) -> None:
+        if (self.overshoots == _WATCHED_ROUNDS).any():
+            raise DivergenceError(
+                f"the run diverged: the follower overshoots in every round, so step={self.step:g} "
+                "is too large. Lower it, or leave it out"
+            )

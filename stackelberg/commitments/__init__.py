@@ -1,0 +1,1 @@
+"""Learning by perturbing a strategy, committing to it, and reading the payoff."""

@@ -1,0 +1,46 @@
+"""Hi-C with nothing given."""
+
+from collections.abc import Callable
+
+import numpy as np
+from gymnasium.spaces import Box
+
+from stackelberg.commitments.settling import Commitments
+from stackelberg.commitments.stencil import Stencil
+from stackelberg.streams import Streams
+from stackelberg.validate import Array
+
+
+class Calibrated:
+    """Joins the stencil, which says what to commit to, and the commitments, which say how long."""
+
+    def __init__(
+        self, space: Box, project: Callable[[Array], Array], start: Array, rounds: int, rng: Streams
+    ) -> None:
+        self.stencil, self.rounds = Stencil(space, project, start, rounds, rng), rounds
+        self.x, self.announcement = self.stencil.x, self.stencil.announcement
+        self.commitments: Commitments | None = None
+        self.made = np.zeros(len(start), dtype=int)
+
+    def learn(self, payoff: Array, response: Array | None) -> None:
+        """Where the follower's moves are not seen, the payoff shows when it has settled."""
+        move = payoff[:, None] if response is None else response
+        if self.commitments is None:
+            self.commitments = Commitments(*move.shape)
+        commitments, stencil = self.commitments, self.stencil
+        ended = commitments.add(payoff, move)
+        if ended is None:
+            return
+        rows = ended[0]
+        stencil.tell(*ended)
+        self.made[rows] += 1
+        # Noise could absorb any number of rounds. A cycle may take as long as all before it, or a
+        # fair share of the run, and leaves time to be completed.
+        played, count, index = commitments.round, stencil.count[rows], stencil.index[rows]
+        cycle = min(max(played, self.rounds / 8), self.rounds / 4)
+        ahead = np.where(index > 1, count - index + 2, 1 + index)
+        patience = np.minimum(cycle / count, (self.rounds - played) / (ahead + 1))
+        commitments.patience[rows], commitments.tolerance[rows] = patience, stencil.tolerance[rows]
+
+    def check(self) -> None:
+        pass

@@ -1,0 +1,72 @@
+"""The leader's total gradient, and the test for a differential Stackelberg equilibrium."""
+
+import numpy as np
+from gymnasium.spaces import Box
+from numpy.typing import NDArray
+
+from stackelberg.boxes import window
+from stackelberg.continuous.box_quadratic import restricted
+from stackelberg.continuous.differences import Differences
+from stackelberg.continuous.utility import Utility
+from stackelberg.validate import Array
+
+
+def unblocked(space: Box, point: Array, gradient: Array, margin: float = 0.0) -> NDArray[np.bool_]:
+    """The coordinates that are not pressed against a bound, or within ``margin`` widths of one."""
+    near = margin * window(space)[1]
+    at_low, at_high = point <= space.low + near, point >= space.high - near
+    free: NDArray[np.bool_] = ~((at_low & (at_high | (gradient < 0))) | (at_high & (gradient > 0)))
+    return free
+
+
+def total_gradient(
+    leader: Utility, follower: Utility, x: Array, y: Array, regularizer: float = 0.0
+) -> Array:
+    """D₁f₁ − (D₂₁f₂)ᵀ(D₂₂f₂ − ηI)⁻¹D₂f₁ for each seed, with η the regulariser.
+
+    Coordinates of y that a bound holds do not respond. Where the Hessian is singular, neither do
+    the directions in which the follower is indifferent.
+    """
+    free = unblocked(follower.follower_space, y, follower.gradient_y(x, y))
+    hessian = follower.hessian_yy(x, y) - regularizer * np.eye(y.shape[1])
+    values, vectors = np.linalg.eigh((hessian + hessian.mT) / 2 * (free[:, None] & free[..., None]))
+    # Differences cannot tell a smaller eigenvalue from zero.
+    regular = np.abs(values) > 1e-7 * np.abs(values).max(axis=1, keepdims=True)
+    pull = np.vecmat(leader.gradient_y(x, y) * free, vectors)
+    solved = np.matvec(vectors, np.divide(pull, values, out=np.zeros_like(pull), where=regular))
+    gradient: Array = leader.gradient_x(x, y) - np.vecmat(solved, follower.hessian_yx(x, y))
+    return gradient
+
+
+def are_equilibria(
+    leader: Utility, follower: Utility, x: Array, y: Array, tolerance: float
+) -> NDArray[np.bool_]:
+    """Whether both players are at a strict local maximum, the leader's of f₁(x, BR(x))."""
+
+    def slope(x: Array, _: Array) -> Array:
+        return total_gradient(leader, follower, x, follower.best_y(x))
+
+    space = leader.leader_space
+    curvature = Differences(space)(slope, x, y, 1e-3)
+    return _at_maximum(space, x, slope(x, y), curvature, tolerance) & _at_maximum(
+        follower.follower_space, y, follower.gradient_y(x, y), follower.hessian_yy(x, y), tolerance
+    )
+
+
+def _at_maximum(
+    space: Box, point: Array, gradient: Array, hessian: Array, tolerance: float
+) -> NDArray[np.bool_]:
+    """On the free coordinates, the Hessian is negative definite and Newton's step is short.
+
+    Measuring the gradient by that step, in widths of the box, makes the test free of units.
+    """
+    width = window(space)[1]
+    free = unblocked(space, point, gradient, tolerance)
+    scaled = -(hessian + hessian.mT) / 2 * width * width[:, None]
+    size = np.abs(scaled).max(axis=(1, 2)) + 1e-150
+    values, vectors = np.linalg.eigh(restricted(scaled / size[:, None, None], free))
+    pull = np.vecmat(gradient * width * free / size[:, None], vectors)
+    step = np.matvec(vectors, pull / np.maximum(values, 1e-9))
+    inside = ((point >= space.low) & (point <= space.high)).all(axis=1)
+    verdict: NDArray[np.bool_] = inside & (values[:, 0] > 1e-9)
+    return verdict & (np.abs(step).max(axis=1) <= tolerance)

@@ -1,0 +1,185 @@
+"""A game given by two functions on two boxes."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box
+from numpy.typing import ArrayLike
+
+from stackelberg import validate
+from stackelberg.boxes import flat_box, window
+from stackelberg.continuous.equilibrium import are_equilibria
+from stackelberg.continuous.utility import Function, Utility
+from stackelberg.errors import InputError
+from stackelberg.game import Exhibit, Game, Outcome
+from stackelberg.result import Result
+from stackelberg.streams import Streams
+from stackelberg.validate import Array
+
+MAX_DIMENSION = 2_000
+TOLERANCE = 1e-3
+
+
+class ContinuousGame(Game):
+    """Both players maximise a function of the leader's ``x`` and the follower's ``y``.
+
+    Args:
+        leader_utility, follower_utility: functions of two vectors, ``(x, y)``.
+        leader_space, follower_space: boxes, bounded or not. Nothing is evaluated outside them.
+        noise: the standard deviation of the noise on the leader's observed reward.
+        vectorized: the functions take ``[coordinate, seed]`` arrays. This is checked here.
+        leader_gradient_x, leader_gradient_y, follower_gradient_y: optional derivatives, each a
+            function of ``(x, y)``. They are checked here against differences.
+        solution: the leader's optimal ``x``, if known. Only reports use it.
+    """
+
+    def __init__(
+        self,
+        leader_utility: Function,
+        follower_utility: Function,
+        leader_space: Box,
+        follower_space: Box,
+        noise: float = 0.0,
+        *,
+        vectorized: bool = False,
+        leader_gradient_x: Function | None = None,
+        leader_gradient_y: Function | None = None,
+        follower_gradient_y: Function | None = None,
+        solution: ArrayLike | None = None,
+    ) -> None:
+        spaces = flat_box("leader_space", leader_space), flat_box("follower_space", follower_space)
+        for name, space in zip(("leader_space", "follower_space"), spaces, strict=True):
+            validate.whole(f"the dimension of {name}", space.shape[0], high=MAX_DIMENSION)
+        super().__init__(*spaces)
+        self.noise = validate.number("noise", noise, low=0)
+        self.solution = None if solution is None else self.checked(solution)
+        self.leader_utility = self._utility(
+            "leader", leader_utility, vectorized, leader_gradient_x, leader_gradient_y
+        )
+        self.follower_utility = self._utility(
+            "follower", follower_utility, vectorized, None, follower_gradient_y
+        )
+
+    def _utility(
+        self, player: str, function: Function, vectorized: bool, *gradients: Function | None
+    ) -> Utility:
+        if not callable(function):
+            raise InputError(f"{player}_utility must be a function of (x, y), not {function!r:.80}")
+        spaces = copy.deepcopy((self.leader_space, self.follower_space))
+        utility = Utility(player, function, *spaces, vectorized, *gradients)
+        plain = Utility(player, function, *spaces)
+        rng = np.random.default_rng(0)
+        x, y = (low + width * rng.random((7, len(low))) for low, width in map(window, spaces))
+        if vectorized:
+            single = plain(x, y)
+            advice = (
+                f"with vectorized=True, {player}_utility gets [coordinate, seed] arrays and must "
+                "agree with single calls (sum with axis=0)"
+            )
+            try:
+                agrees = np.allclose(utility(x, y), single, rtol=1e-9, atol=1e-9 * np.ptp(single))
+            except (ValueError, TypeError) as error:
+                raise InputError(f"{advice}, but: {error}") from error
+            if not agrees:
+                raise InputError(f"{advice}, but it gives other values")
+        for name, given in zip(("gradient_x", "gradient_y"), gradients, strict=True):
+            if given is not None:
+                if not callable(given):
+                    raise InputError(f"{player}_{name} must be a function, not {given!r:.80}")
+                claimed, measured = getattr(utility, name)(x, y), getattr(plain, name)(x, y)
+                if np.abs(claimed - measured).max() > 1e-3 * np.abs(measured).max() + 1e-9:
+                    i = np.abs(claimed - measured).max(axis=1).argmax()
+                    raise InputError(
+                        f"{player}_{name} gives {validate.show(claimed[i])} at "
+                        f"x = {validate.show(x[i])}, y = {validate.show(y[i])}, "
+                        f"where differences give {validate.show(measured[i])}"
+                    )
+        return utility
+
+    def leader_briefing(self, coupled: bool) -> dict[str, Any]:
+        fields = {"utility": self.leader_utility, "response_space": self.follower_space}
+        if coupled:
+            fields["follower_utility"] = self.follower_utility
+        return {name: copy.copy(field) for name, field in fields.items()}
+
+    def follower_briefing(self) -> dict[str, Any]:
+        return {"utility": copy.copy(self.follower_utility)}
+
+    def observed(self) -> dict[str, Box]:
+        return {"response": self.follower_space}
+
+    def play(self, x: Array, y: Array, rng: Streams, hidden: Mapping[str, Any]) -> Outcome:
+        reward = self.noisy(self.leader_utility(x, y), rng)
+        return Outcome(reward, self.follower_utility(x, y), {"response": y})
+
+    def noisy(self, payoff: Array, rng: Streams) -> Array:
+        """The leader's payoff as it observes it."""
+        return payoff + self.noise * rng.standard_normal() if self.noise else payoff
+
+    def values(self, x: Array) -> Array:
+        return self.realised(x, self.follower_utility.best_y(x))
+
+    def follower_values(self, x: Array) -> Array:
+        values: Array = self.follower_utility(x, self.follower_utility.best_y(x))
+        return values
+
+    def realised(self, x: Array, y: Array) -> Array:
+        values: Array = self.leader_utility(x, y)
+        return values
+
+    def response(self, x: ArrayLike) -> Array:
+        """The follower's best response to one ``x``."""
+        response: Array = self.follower_utility.best_y(self.checked(x)[None])[0]
+        return response
+
+    def is_equilibrium(
+        self, x: ArrayLike, y: ArrayLike | None = None, tolerance: float = TOLERANCE
+    ) -> bool:
+        """Whether (x, y) is a differential Stackelberg equilibrium. By default y best responds.
+
+        Both points are in their boxes. Along the coordinates that no bound holds, both Hessians
+        are negative definite, and both gradients are zero in that Newton's step is at most
+        ``tolerance`` times the width of the box.
+        """
+        x = validate.array("x", x, self.leader_space.shape)
+        if y is None:
+            y = self.response(self.project(x))
+        y = validate.array("y", y, self.follower_space.shape)
+        tolerance = validate.positive("tolerance", tolerance)
+        if not (self.leader_space.contains(x) and self.follower_space.contains(y)):
+            return False
+        return bool(self._are_equilibria(x[None], y[None], tolerance)[0])
+
+    def _are_equilibria(self, x: Array, y: Array, tolerance: float) -> Any:
+        return are_equilibria(self.leader_utility, self.follower_utility, x, y, tolerance)
+
+    def measures(self, x: Array) -> dict[str, Any]:
+        y = self.follower_utility.best_y(x)
+        columns = {
+            "follower_value": self.follower_utility(x, y),
+            "equilibrium": self._are_equilibria(x, y, TOLERANCE),
+        }
+        if self.solution is not None:
+            columns["distance"] = np.linalg.norm(x - self.solution, axis=1)
+            columns["optimum"] = np.full(len(x), self.value(self.solution))
+        return columns
+
+    def exhibits(self, result: Result) -> list[Exhibit]:
+        """The leader's path over its objective, in one or two dimensions."""
+        path, space = result.trace.strategy, self.leader_space
+        if path.shape[1] > 2:
+            return []
+        margin = np.ptp(path, axis=0) / 4 + 0.5
+        low = np.where(np.isfinite(space.low), space.low, path.min(axis=0) - margin)
+        high = np.where(np.isfinite(space.high), space.high, path.max(axis=0) + margin)
+        count = 200 if path.shape[1] == 1 else 40
+        # The middles of cells, as a utility may be infinite on the edge of its box.
+        axes = (low + (high - low) * (np.arange(count)[:, None] + 0.5) / count).T
+        points = np.stack(np.meshgrid(*axes), axis=-1)
+        objective = self.values(points.reshape(-1, len(axes))).reshape(points.shape[:-1])
+        data = {"axes": axes, "objective": objective, "path": path, "values": self.values(path)}
+        if self.solution is not None:
+            data["solution"] = self.solution
+        return [Exhibit("path", "landscape", data)]

@@ -1,0 +1,121 @@
+"""One player's utility with its derivatives, as handed to agents in a briefing."""
+
+import math
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box
+from numpy.typing import ArrayLike
+
+from stackelberg import validate
+from stackelberg.continuous.best_response import best_response
+from stackelberg.continuous.differences import FIRST, SECOND, Differences
+from stackelberg.errors import InputError
+from stackelberg.validate import Array
+
+Function = Callable[[Any, Any], Any]
+
+
+def either_rank(
+    method: Callable[[Any, Array, Array], Array],
+) -> Callable[[Any, ArrayLike, ArrayLike], Any]:
+    """Let a method of ``[seed, coordinate]`` arrays take two plain vectors too."""
+
+    @wraps(method)
+    def call(self: "Utility", x: Any, y: Any) -> Any:
+        if type(x) is np.ndarray and x.ndim == 2 and x.dtype == y.dtype == np.float64:
+            return method(self, x, y)
+        seeds = np.shape(x)[:1] if np.ndim(x) == 2 else ()
+        x = validate.array("x", x, seeds + self.leader_space.shape)
+        y = validate.array("y", y, seeds + self.follower_space.shape)
+        return method(self, x, y) if seeds else method(self, x[None], y[None])[0]
+
+    return call
+
+
+class Utility:
+    """A function of the leader's ``x`` and the follower's ``y``, always in that order.
+
+    It and its derivatives take two vectors, or two ``[seed, coordinate]`` arrays. Derivatives that
+    were not given are central differences, taken inside the boxes.
+    """
+
+    def __init__(
+        self,
+        player: str,
+        function: Function,
+        leader_space: Box,
+        follower_space: Box,
+        vectorized: bool = False,
+        gradient_x: Function | None = None,
+        gradient_y: Function | None = None,
+    ) -> None:
+        self.player, self.vectorized = player, vectorized
+        self.leader_space, self.follower_space = leader_space, follower_space
+        self._function, self._given_x, self._given_y = function, gradient_x, gradient_y
+        self._in_x, self._in_y = Differences(leader_space), Differences(follower_space)
+
+    @either_rank
+    def __call__(self, x: Array, y: Array) -> Array:
+        return self._values(x, y)
+
+    @either_rank
+    def gradient_x(self, x: Array, y: Array) -> Array:
+        return self._gradient_x(x, y)
+
+    @either_rank
+    def gradient_y(self, x: Array, y: Array) -> Array:
+        return self._gradient_y(x, y)
+
+    @either_rank
+    def hessian_yy(self, x: Array, y: Array) -> Array:
+        return self._in_y(lambda y, x: self._gradient_y(x, y), y, x, SECOND)
+
+    @either_rank
+    def hessian_yx(self, x: Array, y: Array) -> Array:
+        """The derivative of ``gradient_y`` in ``x``, as ``[y coordinate, x coordinate]``."""
+        return self._in_x(self._gradient_y, x, y, SECOND)
+
+    def best_y(self, x: Array) -> Array:
+        """The ``y`` that maximises this utility, for each row of ``x``."""
+        return best_response(self, x)
+
+    def _values(self, x: Array, y: Array) -> Array:
+        return self._apply("utility", self._function, x, y, ())
+
+    def _gradient_x(self, x: Array, y: Array) -> Array:
+        if self._given_x is None:
+            return self._in_x(self._values, x, y, FIRST)[:, 0]
+        return self._apply("gradient in x", self._given_x, x, y, x.shape[1:])
+
+    def _gradient_y(self, x: Array, y: Array) -> Array:
+        if self._given_y is None:
+            return self._in_y(lambda y, x: self._values(x, y), y, x, FIRST)[:, 0]
+        return self._apply("gradient in y", self._given_y, x, y, y.shape[1:])
+
+    def _apply(
+        self, name: str, function: Function, x: Array, y: Array, shape: tuple[int, ...]
+    ) -> Array:
+        """Call a user's function on copies of the points, and check what it returns."""
+        if self.vectorized:
+            returned = function(x.T.copy(), y.T.copy())
+        else:
+            returned = list(map(function, x.copy(), y.copy()))
+        try:
+            values = np.array(returned, dtype=np.float64)
+            values = (values.T if self.vectorized else values).reshape(len(x), *shape)
+        except (TypeError, ValueError):
+            wanted = f"{shape[0]} numbers" if shape else "one number"
+            raise InputError(
+                f"the {self.player}'s {name} must give {wanted} for each point, "
+                f"not {returned if self.vectorized else returned[0]!r:.80}"
+            ) from None
+        if not math.isfinite(np.vdot(values, values)) and not np.isfinite(values).all():
+            place = tuple(np.argwhere(~np.isfinite(values))[0])
+            raise InputError(
+                f"the {self.player}'s {name} is {values[place]} "
+                f"at x = {validate.show(x[place[0]])}, y = {validate.show(y[place[0]])}"
+            )
+        return values

@@ -1,0 +1,31 @@
+"""The leader's path over its objective, in one or two dimensions."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+_OBJECTIVE = "leader's value against a best response"
+
+
+def draw(figure: Figure, data: Mapping[str, NDArray[Any]]) -> None:
+    axes = figure.add_subplot()
+    grid, path = data["axes"], data["path"]
+    if len(grid) == 1:
+        axes.plot(grid[0], data["objective"], color="0.5")
+        across, up = path[:, 0], data["values"]
+        axes.set(xlabel="x", ylabel=_OBJECTIVE)
+        if "solution" in data:
+            axes.axvline(data["solution"][0], color="black", linestyle=":", label="equilibrium")
+    else:
+        filled = axes.contourf(*grid, data["objective"], levels=24, cmap="Blues")
+        figure.colorbar(filled, label=_OBJECTIVE)
+        across, up = path.T
+        axes.set(xlabel="x[0]", ylabel="x[1]")
+        if "solution" in data:
+            axes.plot(*data["solution"], "w*", markersize=20, mec="black", label="equilibrium")
+    axes.plot(across, up, ".-", color="tab:orange", label="path")
+    axes.plot(across[0], up[0], "s", color="tab:orange", label="start")
+    axes.plot(across[-1], up[-1], "o", color="tab:red", label="end")
+    axes.legend()
