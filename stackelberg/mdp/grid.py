@@ -10,6 +10,7 @@ from scipy import sparse
 
 from stackelberg import validate
 from stackelberg.errors import InputError
+from stackelberg.mdp.model import MDP, Layout
 from stackelberg.validate import Array
 
 ACTIONS = ("right", "left", "up", "down")
@@ -17,6 +18,8 @@ MOVES = np.array([(0, 1), (0, -1), (-1, 0), (1, 0)])
 """What each action adds to (row, column)."""
 WALL = "#"
 MAX_CELLS = 25_000_000
+_MOST_NAMES = 250_000
+"""Beyond this, naming each state by its cell would take longer than building the model."""
 
 Where: TypeAlias = str | tuple[int, int] | Sequence[tuple[int, int]]
 """Cells: all that show one of some symbols, one (row, column), or a list of those."""
@@ -82,6 +85,32 @@ class Grid:
         for where, amount in amounts.items():
             table[self.find(where)] = validate.number(f"the reward of {where!r}", amount)
         return table
+
+    def mdp(
+        self,
+        discount: float = 0.95,
+        start: Where | None = "S",
+        terminal: Where = "",
+        sideways: float = 0.0,
+        backward: float = 0.0,
+    ) -> MDP:
+        """The model. It starts in any cell of ``start`` alike, or anywhere if that is None."""
+        initial = np.zeros(self.states)
+        initial[slice(None) if start is None else self.find(start)] = 1
+        if not initial.any():
+            raise InputError(f"start must name at least one cell, not {start!r}")
+        ends = np.zeros(self.states, dtype=bool)
+        ends[self.find(terminal)] = True
+        named = self.states <= _MOST_NAMES
+        return MDP(
+            self.transitions(sideways, backward),
+            initial / initial.sum(),
+            discount,
+            ends,
+            state_names=[f"({r}, {c})" for r, c in self.cells.tolist()] if named else None,
+            action_names=ACTIONS,
+            layout=Layout(self.cells, MOVES, self.symbols.tolist()),
+        )
 
     def transitions(self, sideways: float = 0.0, backward: float = 0.0) -> sparse.csr_array:
         """Rows ``state * 4 + action``. A move into a wall or off the map stays where it is.

@@ -1,0 +1,47 @@
+"""A model from a list of transitions, wherever the list came from."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from stackelberg import validate
+from stackelberg.mdp.model import MAX_PAIRS, MDP
+from stackelberg.validate import Array
+
+
+class Transitions(NamedTuple):
+    """One entry for each transition. A successor may be listed twice; its chances then add."""
+
+    shape: tuple[int, int]
+    pairs: NDArray[np.intp]
+    """``state * actions + action``."""
+    successors: NDArray[np.intp]
+    chances: Array
+    ends: NDArray[np.bool_]
+
+    def model(self, **settings: Any) -> MDP:
+        """An action that is not listed is unavailable, and a state with none ends the episode."""
+        states, actions = self.shape
+        validate.whole("the number of states times actions", states * actions, high=MAX_PAIRS)
+        available = self._total(np.ones(len(self.pairs))) > 0
+        final = ~available.any(axis=1)
+        # One action only, so that a softmax follower earns no entropy bonus there.
+        available[final, 0] = True
+        matrix = sparse.csr_array(
+            (self.chances * ~self.ends, (self.pairs, self.successors)),
+            shape=(states * actions, states),
+        )
+        ending = self._total(self.chances * self.ends)
+        return MDP(matrix, terminal=final, ending=ending, available=available, **settings)
+
+    def expected(self, rewards: Array) -> Array:
+        """The mean of each transition's reward, as ``[state, action]``."""
+        total = self._total(self.chances)
+        mean: Array = self._total(self.chances * rewards) / np.where(total > 0, total, 1.0)
+        return mean
+
+    def _total(self, weights: Array) -> Array:
+        totals = np.bincount(self.pairs, weights, self.shape[0] * self.shape[1])
+        return totals.astype(np.float64, copy=False).reshape(self.shape)
