@@ -1,0 +1,112 @@
+"""Reaching Ray: a private one on this machine, or a cluster that the user names.
+
+Left to its defaults, a new Ray listens on the machine's network address and asks cloud metadata
+servers about the machine. The one started here does neither.
+"""
+
+import logging
+import os
+import signal
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from unittest.mock import patch
+
+from stackelberg.errors import InputError
+
+_ENVIRONMENT = {
+    # Despite its name, this keeps Ray on loopback on Linux too.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # Under `uv run`, Ray would upload the working directory and start its workers through uv.
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+}
+_LONGEST_TEMPORARY = 24
+"""Ray's sockets lie deep below its folder, and their paths must fit in 107 bytes."""
+_OBJECT_STORE = 512 * 2**20
+
+
+@contextmanager
+def connected(workers: int, address: str | None) -> Iterator[None]:
+    """Be connected to Ray. One that the program has already started is used and left running."""
+    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+        yield
+        return
+    with ExitStack() as stack:
+        options = {"address": address} if address else stack.enter_context(private_ray(workers))
+        import ray
+
+        stack.callback(_stop)
+        with _undisturbed():
+            try:
+                ray.init(logging_level=logging.ERROR, **options)
+            except (ConnectionError, ValueError) as error:
+                if address is None:
+                    raise
+                raise InputError(f"cannot join a Ray cluster at {address}: {error}") from None
+        yield
+
+
+@contextmanager
+def private_ray(cpus: int) -> Iterator[dict[str, object]]:
+    """Conditions under which a Ray that starts stays on loopback. Yields ``ray.init``'s options."""
+    short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMPORARY
+    with ExitStack() as stack:
+        temporary = stack.enter_context(
+            tempfile.TemporaryDirectory(
+                prefix="ray-", dir=None if short else "/tmp", ignore_cleanup_errors=True
+            )
+        )
+        stack.enter_context(patch.dict(os.environ, _ENVIRONMENT, RAY_TMPDIR=temporary))
+        from ray._private import node, ray_constants
+
+        # Ray reads the first two from the environment once, perhaps in an earlier import. The
+        # server is the process that makes the probe, and it has no switch.
+        for owner, name, replacement in (
+            (ray_constants, "ENABLE_RAY_CLUSTER", False),
+            (ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False),
+            (node.Node, "start_api_server", lambda *_, **__: None),
+        ):
+            if not hasattr(owner, name):
+                raise InputError(
+                    f"this version of Ray has no {name}, so it cannot be kept off the network: "
+                    "install the version that stackelberg asks for, or run with 0 workers"
+                )
+            stack.enter_context(patch.object(owner, name, replacement))
+        yield {
+            "address": "local",
+            "num_cpus": cpus,
+            "num_gpus": 0,
+            "resources": {"TPU": 0},
+            "include_dashboard": False,
+            "object_store_memory": _OBJECT_STORE,
+            "_node_ip_address": "127.0.0.1",
+            "_temp_dir": temporary,
+        }
+
+
+def _stop() -> None:
+    import ray
+
+    with _undisturbed():
+        ray.shutdown(wait_for_processes=True)
+
+
+@contextmanager
+def _undisturbed() -> Iterator[None]:
+    """Hold Ctrl-C back until Ray is wholly up or down, and keep the program's own handlers."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    held: list[int] = []
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    signal.signal(signal.SIGINT, lambda number, _: held.append(number))
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if held:
+            signal.raise_signal(signal.SIGINT)

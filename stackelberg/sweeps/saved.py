@@ -1,0 +1,259 @@
+"""A saved sweep, read back. It needs neither the scenario nor the game."""
+
+import os
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stackelberg.errors import InputError
+from stackelberg.game import Exhibit
+from stackelberg.result import MOST_COORDINATES
+from stackelberg.sweeps import folder
+from stackelberg.sweeps.archive import document
+from stackelberg.sweeps.folder import Label, Labels
+from stackelberg.sweeps.parameters import suggest
+from stackelberg.validate import Array
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Row: TypeAlias = dict[str, Any]
+
+
+@dataclass(eq=False)
+class SavedResult:
+    """One run of a sweep, with the fields of a ``Result``."""
+
+    parameters: Labels
+    seed: int
+    strategy: Array
+    value: float
+    realised: float
+    mean_reward: float
+    rounds: int
+    coupled: bool
+    measures: dict[str, Any] = field(repr=False)
+    report: dict[str, Any] = field(repr=False)
+    hidden: dict[str, Any] = field(repr=False)
+    exhibits: list[Exhibit] = field(repr=False)
+    """The game's tables and pictures, for the first seed of each setting."""
+    records: NDArray[Any] = field(repr=False)
+
+    @cached_property
+    def history(self) -> "pd.DataFrame":
+        """A row for each recorded round."""
+        import pandas as pd
+
+        return pd.DataFrame(self.records).drop(columns="seed")
+
+
+class Sweep:
+    """The results in a folder. Each part is read when it is first used."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        if not isinstance(path, str | os.PathLike):
+            raise InputError(f"path must name the folder of a sweep, not {path!r:.80}")
+        self.path = Path(path).expanduser().absolute()
+        self.record = folder.read_record(self.path)
+        self._files = folder.batch_files(self.path)
+        listed = {k: v for k, v in self.record["settings"].items() if k in self._files}
+        self.parameters = list(dict.fromkeys(name for one in listed.values() for name in one))
+        self.settings: dict[str, Labels] = {
+            key: {name: one.get(name) for name in self.parameters} for key, one in listed.items()
+        }
+        """The parameters of each setting that has rows, by its id."""
+
+    def __repr__(self) -> str:
+        return f"Sweep({str(self.path)!r})"
+
+    @cached_property
+    def axes(self) -> dict[str, list[Label]]:
+        """The parameters that vary, with their values."""
+        values = {
+            name: list(dict.fromkeys(one[name] for one in self.settings.values()))
+            for name in self.parameters
+        }
+        return {name: found for name, found in values.items() if len(found) > 1}
+
+    @cached_property
+    def rows(self) -> dict[str, list[Row]]:
+        """The rows of the summary, for each setting, in the order of their seeds."""
+        return {key: self._rows(key) for key in self.settings}
+
+    @cached_property
+    def failures(self) -> list[Row]:
+        """The rows that failed, each with its ``traceback``."""
+        return [row for rows in self.rows.values() for row in rows if row["status"] != "ok"]
+
+    @property
+    def ok(self) -> bool:
+        """Whether no row failed."""
+        return not self.failures
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """The columns of the summary."""
+        found = dict.fromkeys([*self.parameters, "seed", "status", "error", "value", "realised"])
+        for rows in self.rows.values():
+            for row in rows:
+                found.update(row)
+        return [name for name in found if name != "traceback"]
+
+    @cached_property
+    def summary(self) -> "pd.DataFrame":
+        """A row for each setting and seed, as in ``summary.csv``."""
+        import pandas as pd
+
+        rows = [row for rows in self.rows.values() for row in rows]
+        return pd.DataFrame(rows, columns=self.columns)
+
+    @cached_property
+    def histories(self) -> "pd.DataFrame":
+        """A row for each setting, seed and recorded round."""
+        return self.history()
+
+    def history(self, **where: Label) -> "pd.DataFrame":
+        """The part of ``histories`` with the given parameters, without reading the rest."""
+        import pandas as pd
+
+        frames = []
+        for key in self._select(where):
+            if parts := [pd.DataFrame(part) for part in self.records(key)]:
+                frame = pd.concat(parts).sort_values("seed", kind="stable", ignore_index=True)
+                labels = pd.DataFrame(self.settings[key], index=frame.index)
+                frames.append(pd.concat([labels, frame.rename(columns=self._column)], axis=1))
+        if not frames:
+            return pd.DataFrame(columns=[*self.parameters, "seed", "round", "value", "realised"])
+        return pd.concat(frames, ignore_index=True)
+
+    def results(self, **where: Label) -> list[SavedResult]:
+        """The runs that succeeded, whole. Keywords choose among the parameters and ``seed``."""
+        seed = where.pop("seed", None)
+        found = []
+        for key in self._select(where):
+            runs = (run for file in self._files[key] for run in self._results(key, file))
+            found += sorted((run for run in runs if seed in (None, run.seed)), key=lambda r: r.seed)
+        return found
+
+    def records(self, key: str) -> Iterator[NDArray[Any]]:
+        """The histories of one setting as record arrays, a batch at a time."""
+        for file in self._files[key]:
+            with _opened(file) as archive:
+                if "history" in archive:
+                    yield archive["history"]
+
+    def exhibits(self, key: str) -> list[Exhibit]:
+        """The game's exhibits for the first seed of one setting."""
+        self.rows  # noqa: B018
+        if key not in self._exhibited:
+            return []
+        with _opened(self._exhibited[key][1]) as archive:
+            return _exhibits(document(archive, "exhibits"))
+
+    @cached_property
+    def report(self) -> list[Exhibit]:
+        """What the scenario's ``report`` made of the whole sweep."""
+        if not (self.path / folder.REPORT).exists():
+            return []
+        with _opened(self.path / folder.REPORT) as archive:
+            return _exhibits(document(archive, "exhibits"))
+
+    def plot(self, out: str | os.PathLike[str] | None = None, **where: Label) -> list[Path]:
+        """Draw the plots again, into ``out`` or the sweep's folder, and return their files.
+
+        Keywords narrow the plots to some settings, and then need an ``out`` of their own.
+        """
+        from stackelberg.sweeps.figures import draw_all
+
+        if where and out is None:
+            raise InputError("plots of some settings need a folder of their own: give out")
+        part = Sweep(self.path) if where else self
+        part.settings = {key: self.settings[key] for key in self._select(where)}
+        return draw_all(part, self.path if out is None else Path(out))
+
+    @cached_property
+    def _exhibited(self) -> dict[str, tuple[int, Path]]:
+        """The lowest seed with exhibits in each setting, and its file. ``rows`` fills it in."""
+        return {}
+
+    def _select(self, where: Mapping[str, Label]) -> list[str]:
+        for name, value in where.items():
+            if name not in self.parameters:
+                raise InputError(f"there is no parameter {name!r}{suggest(name, self.parameters)}")
+            if all(one[name] != value for one in self.settings.values()):
+                raise InputError(f"no setting has {name}={value!r}")
+        return [key for key, one in self.settings.items() if where.items() <= one.items()]
+
+    def _column(self, name: str) -> str:
+        """A parameter keeps its name, so a figure of the same name gives way."""
+        if name == "rounds":
+            return "rounds_played"
+        return f"measured_{name}" if name in self.parameters else name
+
+    def _rows(self, key: str) -> list[Row]:
+        labels, rows = self.settings[key], {}
+        for file in self._files[key]:
+            with _opened(file) as archive:
+                index = document(archive, "index")
+                for failure in index["failures"]:
+                    rows[failure["seed"]] = {**labels, "status": "failed", **failure}
+                if "summary" not in archive:
+                    continue
+                table, results = archive["summary"], document(archive, "results")
+            if index["exhibit"] is not None:
+                shown = (index["exhibit"], file)
+                self._exhibited[key] = min(shown, self._exhibited.get(key, shown))
+            names = [self._column(name) for name in table.dtype.names or ()]
+            strategies = results["strategy"]
+            if strategies.shape[1] > MOST_COORDINATES:
+                strategies = strategies[:, :0]
+            names += [self._column(f"strategy_{i}") for i in range(strategies.shape[1])]
+            runs = zip(table.tolist(), strategies.tolist(), results["report"], strict=True)
+            for figures, strategy, report in runs:
+                row = {**labels, "status": "ok", "error": ""}
+                row.update(zip(names, (*figures, *strategy), strict=True))
+                for name, entry in report.items():
+                    if isinstance(entry, int | float | str):
+                        row[self._column(f"report_{name}")] = entry
+                rows[row["seed"]] = row
+        return [rows[seed] for seed in sorted(rows)]
+
+    def _results(self, key: str, file: Path) -> Iterator[SavedResult]:
+        with _opened(file) as archive:
+            if "summary" not in archive:
+                return
+            table, history = archive["summary"], archive["history"]
+            results, exhibits = document(archive, "results"), document(archive, "exhibits")
+            shown = document(archive, "index")["exhibit"]
+        histories = np.split(history, np.flatnonzero(np.diff(history["seed"])) + 1)
+        own = ("seed", "value", "realised", "mean_reward", "rounds", "coupled")
+        for i, row in enumerate(table.tolist()):
+            figures = dict(zip(table.dtype.names or (), row, strict=True))
+            yield SavedResult(
+                parameters=self.settings[key],
+                exhibits=_exhibits(exhibits) if figures["seed"] == shown else [],
+                **{name: figures.pop(name) for name in own},
+                **{name: entries[i] for name, entries in results.items()},
+                measures=figures,
+                records=histories[i],
+            )
+
+
+def _exhibits(entries: list[dict[str, Any]]) -> list[Exhibit]:
+    return [Exhibit(**entry) for entry in entries]
+
+
+@contextmanager
+def _opened(file: Path) -> Iterator[Mapping[str, NDArray[Any]]]:
+    try:
+        with file.open("rb") as stream, np.lib.npyio.NpzFile(stream) as archive:
+            yield archive
+    except zipfile.BadZipFile:
+        raise InputError(f"{file} is damaged; delete it, and a resume runs it again") from None

@@ -1,0 +1,93 @@
+"""Carrying a scenario, its modules and its data to a worker that has only the package."""
+
+import os
+import platform
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from stackelberg.errors import InputError
+from stackelberg.sweeps.files import file_digest
+from stackelberg.sweeps.lineup import NamedAgent
+from stackelberg.sweeps.plan import Plan
+from stackelberg.sweeps.scenario import Scenario
+
+MOST_BYTES = 2**30
+
+
+def pickled(plan: Plan, value: Any) -> bytes:
+    """A pickle that carries the code of the user's own functions and classes."""
+    new = plan.by_value - set(cloudpickle.list_registry_pickle_by_value())
+    for name in new:
+        cloudpickle.register_pickle_by_value(sys.modules[name])
+    try:
+        return bytes(cloudpickle.dumps(value))
+    except TypeError as error:
+        raise InputError(f"the scenario cannot be sent to a worker: {error}") from None
+    finally:
+        for name in new:
+            cloudpickle.unregister_pickle_by_value(sys.modules[name])
+
+
+class Parcel:
+    """The user's files, as they were when the sweep began, and where the driver had them."""
+
+    def __init__(self, plan: Plan) -> None:
+        size = sum(path.stat().st_size for path in plan.files)
+        if size > MOST_BYTES:
+            raise InputError(
+                f"the scenario's files take {size:,} bytes, and workers are sent at most "
+                f"{MOST_BYTES:,}; the largest is {max(plan.files, key=os.path.getsize)}"
+            )
+        for path, digest in plan.files.items():
+            if path.suffix == ".py" and file_digest(path) != digest:
+                raise InputError(f"{path} was edited while the sweep was running")
+        self.contents = {path: path.read_bytes() for path in plan.files}
+        self.digests, self.host, self.cwd = plan.files, platform.node(), Path.cwd()
+        searched = [*(root.parent for root in plan.roots), *map(os.path.abspath, sys.path)]
+        self.search = [Path(one) for one in searched if self._holds(Path(one))]
+        self.source = pickled(plan, plan.scenario.file or plan.scenario.function)
+        self._mirror: tempfile.TemporaryDirectory[str] | None = None
+
+    def open(self) -> Scenario:
+        """Make this process look like the driver's, and load the scenario in it."""
+        if not all(map(self._is_here, self.contents)):
+            self._mirror = tempfile.TemporaryDirectory(prefix="stackelberg-")
+            for path, content in self.contents.items():
+                self._moved(path).parent.mkdir(parents=True, exist_ok=True)
+                self._moved(path).write_bytes(content)
+            self._moved(self.cwd).mkdir(parents=True, exist_ok=True)
+        self.contents = dict.fromkeys(self.contents, b"")
+        if self._moved(self.cwd).is_dir():
+            os.chdir(self._moved(self.cwd))
+        sys.path[:0] = [str(self._moved(folder)) for folder in self.search]
+        source = self.relocated(cloudpickle.loads(self.source))
+        if "__file__" in (names := getattr(source, "__globals__", {})):
+            names["__file__"] = self.relocated(names["__file__"])
+        return Scenario(source)
+
+    def relocated(self, value: Any) -> Any:
+        """A parameter's value, pointing at the copy of the file that it names, if it names one."""
+        if isinstance(value, NamedAgent):
+            return value._replace(file=self.relocated(value.file))
+        if self._mirror and isinstance(value, str | Path) and os.path.isabs(value):
+            if self._holds(Path(value)):
+                return type(value)(self._moved(Path(value)))
+        return value
+
+    def _holds(self, place: Path) -> bool:
+        return any(path.is_relative_to(place) for path in self.contents)
+
+    def _is_here(self, path: Path) -> bool:
+        """On the driver's machine a data file is used in place, as a run may also write to it."""
+        if not path.is_file():
+            return False
+        return (path.suffix != ".py" and platform.node() == self.host) or (
+            file_digest(path) == self.digests[path]
+        )
+
+    def _moved(self, path: Path) -> Path:
+        return Path(self._mirror.name, *path.parts[1:]) if self._mirror else path

@@ -1,0 +1,134 @@
+"""The tables of a sweep, as CSV files and as text for a terminal."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from stackelberg.game import Exhibit
+from stackelberg.sweeps.folder import write_whole
+from stackelberg.sweeps.means import Estimate, by_setting
+from stackelberg.sweeps.saved import Row, Sweep
+
+_MOST_LINES = 40
+_FORMULA = ("=", "+", "-", "@", "\t", "\r")
+
+
+def write_summary(sweep: Sweep) -> None:
+    """Write ``summary.csv``."""
+    rows = (row for rows in sweep.rows.values() for row in rows)
+    _write(sweep.path / "summary.csv", sweep.columns, rows)
+
+
+def write_tables(sweep: Sweep) -> None:
+    """Write ``means.csv``, and the tables of the game and of the scenario's report."""
+    rows = []
+    for key, estimates in by_setting(sweep).items():
+        row: Row = {**sweep.settings[key], **_counts(sweep.rows[key])}
+        for name, found in estimates.items():
+            mean, margin = found or (None, None)
+            row[name] = mean
+            row[f"{name}_low"] = None if margin is None else mean - margin
+            row[f"{name}_high"] = None if margin is None else mean + margin
+        rows.append(row)
+    _write(sweep.path / "means.csv", _header(rows), rows)
+    for name, table in (_game_tables(sweep) | _report_tables(sweep)).items():
+        (sweep.path / "tables").mkdir(exist_ok=True)
+        _write(sweep.path / "tables" / f"{file_stem(name)}.csv", _header(table), table)
+
+
+def describe(sweep: Sweep) -> str:
+    """What the command line prints at the end."""
+    rows = [
+        {name: sweep.settings[key][name] for name in sweep.axes}
+        | _counts(sweep.rows[key])
+        | {name: _interval(found) for name, found in estimates.items()}
+        for key, estimates in by_setting(sweep).items()
+    ]
+    fixed = next(iter(sweep.settings.values()), {}).items()
+    title = " ".join(
+        [sweep.record["scenario"], *(f"{k}={v}" for k, v in fixed if k not in sweep.axes)]
+    )
+    several = any(row["ok"] > 1 for row in rows)
+    parts = [f"{title}\n{'means ± 95% intervals over seeds' * several}".strip(), _text(rows)]
+    tables = _report_tables(sweep)
+    # With a report and many settings, the report is the short version.
+    if not tables or len(rows) == 1:
+        tables = _game_tables(sweep) | tables
+    elif len(rows) > _MOST_LINES:
+        parts[1] = f"{len(rows):,} settings: see means.csv"
+    return "\n\n".join([*parts, *(f"{name}\n{_text(table)}" for name, table in tables.items())])
+
+
+def file_stem(name: str) -> str:
+    """A user's text as a harmless part of a file name."""
+    return re.sub(r"[^\w=.+-]+", "_", name, flags=re.ASCII).strip("._")[:120] or "_"
+
+
+def _counts(rows: Sequence[Row]) -> Row:
+    ok = sum(row["status"] == "ok" for row in rows)
+    return {"ok": ok, "failed": len(rows) - ok}
+
+
+def _interval(found: Estimate | None) -> str:
+    if found is None:
+        return ""
+    return f"{found.mean:.6g}" + ("" if found.margin is None else f" ± {found.margin:.2g}")
+
+
+def _game_tables(sweep: Sweep) -> dict[str, list[Row]]:
+    """Each of the game's tables, with the settings one under another."""
+    tables: dict[str, list[Row]] = {}
+    for key, labels in sweep.settings.items():
+        for exhibit in sweep.exhibits(key):
+            if exhibit.kind == "table":
+                names = {f"setting_{n}" if n in exhibit.data else n: labels[n] for n in sweep.axes}
+                tables.setdefault(exhibit.name, []).extend(names | row for row in _rows(exhibit))
+    return tables
+
+
+def _report_tables(sweep: Sweep) -> dict[str, list[Row]]:
+    return {one.name: _rows(one) for one in sweep.report if one.kind == "table"}
+
+
+def _rows(exhibit: Exhibit) -> list[Row]:
+    columns = [np.atleast_1d(np.asarray(one, dtype=object)) for one in exhibit.data.values()]
+    return [dict(zip(exhibit.data, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def _header(rows: Sequence[Row]) -> list[str]:
+    return list(dict.fromkeys(name for row in rows for name in row))
+
+
+def _text(rows: Sequence[Row]) -> str:
+    header = _header(rows)
+    lines = [header, *([_shown(row.get(name)) for name in header] for row in rows[:_MOST_LINES])]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    text = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
+    if len(rows) > _MOST_LINES:
+        text.append(f"... and {len(rows) - _MOST_LINES:,} more rows in the CSV file")
+    return "\n".join(text) if rows else "(no rows)"
+
+
+def _shown(cell: Any) -> str:
+    return "" if cell is None else f"{cell:.6g}" if isinstance(cell, float) else str(cell)
+
+
+def _write(path: Path, header: Sequence[str], rows: Iterable[Row]) -> None:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(_inert(header))
+    writer.writerows(_inert(map(row.get, header)) for row in rows)
+    write_whole(path, text.getvalue().encode(errors="backslashreplace"))
+
+
+def _inert(cells: Iterable[Any]) -> list[Any]:
+    """An apostrophe keeps a spreadsheet from running text as a formula."""
+    return [
+        f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA) else cell
+        for cell in cells
+    ]

@@ -1,0 +1,30 @@
+"""What a Ray actor does."""
+
+import os
+from importlib.metadata import version
+
+import cloudpickle
+from threadpoolctl import threadpool_limits
+
+from stackelberg.sweeps.batch import Batch, Player, Task
+from stackelberg.sweeps.shipping import Parcel
+
+_THREADS = ("OMP", "OPENBLAS", "MKL", "NUMBA")
+
+
+class Worker:
+    """Plays tasks on one core. It saves nothing: the driver does."""
+
+    def prepare(self, parcel: Parcel, release: str) -> None:
+        if (own := version("stackelberg")) != release:
+            raise RuntimeError(f"this node has stackelberg {own}, and the driver has {release}")
+        # The variables reach the libraries that load later, and the call those already loaded.
+        os.environ.update({f"{library}_NUM_THREADS": "1" for library in _THREADS})
+        threadpool_limits(1)
+        self.parcel, self.player = parcel, Player(parcel.open())
+
+    def play(self, sent: bytes) -> Batch | None:
+        """Tasks come as bytes, because their classes can be imported only after ``prepare``."""
+        task: Task = cloudpickle.loads(sent)
+        values = {name: self.parcel.relocated(value) for name, value in task.values.items()}
+        return self.player.play(task._replace(values=values))
