@@ -1,0 +1,34 @@
+"""Refusing a problem at discount 1 whose values are not finite."""
+
+import numpy as np
+
+from stackelberg.errors import InputError
+from stackelberg.mdp.model import MDP
+from stackelberg.mdp.reach import endless_pairs, quickest_end
+from stackelberg.mdp.soft import solve_soft
+from stackelberg.validate import Array
+
+_PATIENCE = 1e-8
+
+
+def check_finite(mdp: MDP, reward: Array, temperature: float) -> None:
+    """Raise, naming a state, unless every cycle is costly even with its entropy bonus."""
+    if mdp.discount < 1:
+        return
+    quickest_end(mdp)
+    endless = endless_pairs(mdp)
+    inside = endless.any(axis=1)
+    if not inside.any():
+        return
+    # Near discount 1, (1 − γ)·V is the best gain for each step of a follower kept on the cycles.
+    kept = mdp.replace(
+        discount=1 - _PATIENCE, terminal=~inside, available=endless | ~inside[:, None]
+    )
+    gain = _PATIENCE * solve_soft(kept, reward, temperature).value
+    state = int(np.where(inside, gain, -np.inf).argmax())
+    if gain[state] >= -10 * _PATIENCE * np.abs(reward[endless]).mean():
+        raise InputError(
+            f"at discount 1 the follower can earn for ever from state {mdp.state_label(state)}: "
+            f"{max(gain[state], 0):.3g} a step, with its entropy bonus and the largest payments "
+            "allowed. Lower the discount, the temperature or max_payment, or make the cycle costly"
+        )

@@ -1,0 +1,109 @@
+"""Sampling episodes from a policy."""
+
+import math
+
+import numpy as np
+
+from stackelberg.compiled import kernel
+from stackelberg.errors import InputError
+from stackelberg.mdp.episodes import Episodes, Integers
+from stackelberg.mdp.model import MDP
+from stackelberg.validate import Array
+
+BIAS = 1e-6
+"""Cutting episodes short changes no value by more than this share of its range."""
+MAX_STEPS = 100_000_000
+"""The most steps in one sample."""
+
+
+def cut_off(discount: float) -> int:
+    """The number of steps after which the rest of an episode weighs less than ``BIAS``."""
+    if discount == 1:
+        return MAX_STEPS + 1
+    return math.ceil(math.log(BIAS) / math.log(max(discount, BIAS)))
+
+
+def sample_episodes(
+    mdp: MDP, policy: Array, count: int, rng: np.random.Generator, horizon: int | None = None
+) -> Episodes:
+    """Episodes of at most ``horizon`` steps, by default ``cut_off(mdp.discount)``.
+
+    The random numbers of a step depend only on ``rng``, the episode and the time. Generators with
+    equal seeds therefore give common random numbers under different policies.
+    """
+    horizon = cut_off(mdp.discount) if horizon is None else horizon
+    cumulative = mdp.initial.cumsum()
+    firsts = cumulative.searchsorted(rng.random(count) * cumulative[-1], side="right")
+    keys = rng.bit_generator.random_raw(count)
+    model = mdp.transitions.indptr, mdp.transitions.indices, mdp.transitions.data, mdp.ending
+    policy = np.ascontiguousarray(policy, dtype=np.float64)
+    offsets = np.zeros(count + 1, dtype=np.intp)
+    steps, done = np.empty((3, min(count * min(horizon, 32), MAX_STEPS)), dtype=np.intp), 0
+    while (done := _walk(*model, policy, firsts, keys, horizon, done, steps, offsets)) < count:
+        if steps.shape[1] >= MAX_STEPS:
+            raise InputError(
+                f"{count:,} trajectories at discount {mdp.discount:g} take more than "
+                f"{MAX_STEPS:,} steps: ask for fewer, or check that the policy ends its episodes"
+            )
+        filled = steps[:, : offsets[done]]
+        steps = np.empty((3, min(8 * steps.shape[1], count * horizon, MAX_STEPS)), dtype=np.intp)
+        steps[:, : offsets[done]] = filled
+    states, actions, next_states = (row[: offsets[-1]].copy() for row in steps)
+    return Episodes(states, actions, next_states, offsets)
+
+
+def sample_paths(
+    mdp: MDP, policy: Array, count: int, horizon: int, rng: np.random.Generator
+) -> Integers:
+    """States as ``[episode, horizon + 1]``. After an episode ends, its last state repeats."""
+    episodes = sample_episodes(mdp, policy, count, rng, horizon + 1)
+    rows = episodes.offsets[:-1, None] + np.arange(horizon + 1)
+    return episodes.states[np.minimum(rows, episodes.offsets[1:, None] - 1)]
+
+
+@kernel(writes="steps offsets")
+def _walk(
+    starts: Integers,
+    successors: Integers,
+    chances: Array,
+    ending: Array,
+    policy: Array,
+    firsts: Integers,
+    keys: Integers,
+    horizon: int,
+    done: int,
+    steps: Integers,
+    offsets: Integers,
+) -> int:
+    """Add episodes until all are done or ``steps`` is full. Return how many are done."""
+    actions = policy.shape[1]
+
+    def uniform(counter: np.uint64) -> float:
+        """The output function of SplitMix64 (Steele, Lea and Flood, 2014)."""
+        bits = (counter ^ (counter >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+        return np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
+
+    stride = np.uint64(0x9E3779B97F4A7C15)
+    for episode in range(done, len(firsts)):
+        state, row, counter = firsts[episode], offsets[episode], keys[episode]
+        while state >= 0 and row - offsets[episode] < horizon:
+            if row == steps.shape[1]:
+                return episode
+            # Whatever rounding leaves of a draw goes to the last choice that is possible.
+            draw, action = uniform(counter), 0
+            for choice in range(actions):
+                if draw >= 0.0 and policy[state, choice] > 0.0:
+                    action = choice
+                draw -= policy[state, choice]
+            draw, pair = uniform(counter + stride) - ending[state, action], state * actions + action
+            steps[0, row], steps[1, row], state = state, action, -1
+            for k in range(starts[pair], starts[pair + 1]):
+                if draw < 0.0:
+                    break
+                state = successors[k]
+                draw -= chances[k]
+            steps[2, row] = state
+            row, counter = row + 1, counter + stride + stride
+        offsets[episode + 1] = row
+    return len(firsts)
