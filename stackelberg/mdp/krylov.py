@@ -20,7 +20,12 @@ class KrylovSolver:
         self.pattern, self.entries = pattern, entries
         self.inverse = np.empty(len(pattern.diagonal))
         _invert_pivots(
-            pattern.starts, pattern.columns, pattern.diagonal, pattern.mirrors, entries, self.inverse
+            pattern.starts,
+            pattern.columns,
+            pattern.diagonal,
+            pattern.mirrors,
+            entries,
+            self.inverse,
         )
         self._flipped: Array | None = None
 

@@ -13,9 +13,17 @@ TIE = 1e-9
 """Actions are tied if their values differ by less than this share of the largest value."""
 
 
-def optimal_values(mdp: MDP, reward: Array, tie: float = TIE) -> Array:
-    """The best discounted return from each state, to ``tie`` of the largest for each step."""
-    return _iterate(mdp, reward, mdp.available, tie)[0]
+def optimal_values(mdp: MDP, reward: Array) -> Array:
+    """The best discounted return from each state."""
+    return _iterate(mdp, reward, mdp.available)[0]
+
+
+def value_span(mdp: MDP, reward: Array) -> float:
+    """The best return from the start, less the worst."""
+    # At discount 1 a policy may cycle for ever, and a span must be finite.
+    bounded = mdp if mdp.discount < 1 else mdp.replace(discount=1 - 1e-6)
+    both = optimal_values(bounded, reward) + optimal_values(bounded, -reward)
+    return max(0.0, float(mdp.initial @ both))
 
 
 def optimal_policy(mdp: MDP, reward: Array, tie_break: Array | None = None) -> Array:
@@ -23,15 +31,15 @@ def optimal_policy(mdp: MDP, reward: Array, tie_break: Array | None = None) -> A
 
     Given a second reward ``tie_break``, only over those that are best for it among them.
     """
-    best = _iterate(mdp, reward, mdp.available, TIE)[1]
+    best = _iterate(mdp, reward, mdp.available)[1]
     if tie_break is not None:
-        best = _iterate(mdp, tie_break, best, TIE)[1]
+        best = _iterate(mdp, tie_break, best)[1]
     policy: Array = best / best.sum(axis=1, keepdims=True)
     return policy
 
 
 def _iterate(
-    mdp: MDP, reward: Array, allowed: NDArray[np.bool_], tie: float
+    mdp: MDP, reward: Array, allowed: NDArray[np.bool_]
 ) -> tuple[Array, NDArray[np.bool_]]:
     """Policy iteration over the allowed actions: the values, and which actions attain them."""
     if mdp.discount < 1:
@@ -40,10 +48,10 @@ def _iterate(
         policy = quickest_end(mdp.replace(available=allowed))
     guesses: dict[str, Array] = {}
     for _ in range(1000 + 2 * mdp.states):
-        values = Chain(mdp, policy, tie * 1e-4, guesses).values(reward, "values")
+        values = Chain(mdp, policy, guesses=guesses).values(reward, "values")
         q = reward + mdp.discount * mdp.expect(values)
         top = np.where(allowed, q, -np.inf).max(axis=1)
-        margin = tie * np.abs(top).max()
+        margin = TIE * np.abs(top).max()
         # A state changes its action only for a clear gain, so ties cannot cycle.
         behind = top - np.vecdot(policy, q) > margin
         if not behind.any():

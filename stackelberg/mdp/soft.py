@@ -194,7 +194,12 @@ def _centre(
 
 @kernel(writes="inflow")
 def _scatter(
-    starts: Indices, successors: Indices, chances: Array, discount: float, flow: Array, inflow: Array
+    starts: Indices,
+    successors: Indices,
+    chances: Array,
+    discount: float,
+    flow: Array,
+    inflow: Array,
 ) -> None:
     states, actions = flow.shape
     for state in range(states):

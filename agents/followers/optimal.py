@@ -1,0 +1,35 @@
+"""The follower of Corollary 1 in Ma et al. (2025)."""
+
+import numpy as np
+
+from stackelberg import Briefing, Follower
+from stackelberg.agent import Observation
+from stackelberg.mdp.optimal import optimal_policy
+from stackelberg.validate import Array
+
+
+class OptimalFollower(Follower):
+    """Plays exactly optimally, with no entropy bonus, and breaks ties in the leader's favour.
+
+    Where the leader has no reward table, or is indifferent too, it is even over its best actions.
+    """
+
+    needs = ("population", "reward")
+
+    def begin(self, briefing: Briefing, rng: np.random.Generator) -> None:
+        self.population = population = briefing.population
+        self.rewards = population.tables("reward", briefing.reward)
+        self.favours = [None] * len(population)
+        if "leader_reward" in briefing:
+            self.favours = population.tables("leader_reward", briefing.leader_reward)
+        self.announced: Array | None = None
+
+    def act(self, observation: Observation) -> Array:
+        x, population = observation["announced"], self.population
+        if self.announced is None or not np.array_equal(x, self.announced):
+            self.policies = [
+                optimal_policy(mdp, self.rewards[i] + population.payments[i](x), self.favours[i])
+                for i, mdp in enumerate(population.mdps)
+            ]
+            self.announced = x.copy()
+        return np.array(self.policies)

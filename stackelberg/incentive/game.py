@@ -1,0 +1,216 @@
+"""Incentive design in an MDP (Ma et al., 2025), for one follower or a population."""
+
+import copy
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cache
+from typing import TYPE_CHECKING, Any, Self, Unpack
+
+import numpy as np
+from gymnasium.spaces import Box
+from numpy.typing import ArrayLike
+
+from stackelberg import validate
+from stackelberg.errors import InputError
+from stackelberg.game import Exhibit, Outcome
+from stackelberg.incentive import exhibits
+from stackelberg.incentive.base import PolicyGame, compact
+from stackelberg.incentive.follower_type import FollowerType, checked_mdp, checked_types
+from stackelberg.incentive.outlook import Belief, Outlook
+from stackelberg.incentive.population import Population, tables_for
+from stackelberg.incentive.robust import Robust
+from stackelberg.incentive.terms import TermOptions
+from stackelberg.mdp.episodes import Episodes
+from stackelberg.mdp.model import MDP
+from stackelberg.mdp.optimal import value_span
+from stackelberg.mdp.sampler import sample_episodes
+from stackelberg.streams import Streams
+from stackelberg.validate import Array
+
+if TYPE_CHECKING:
+    from stackelberg.result import Result
+
+MAX_TRAJECTORIES = 10_000_000
+_GRADIENT_TOLERANCE = 1e-8
+
+
+class IncentiveGame(PolicyGame):
+    """The leader adds payments and tolls to the reward of a follower who plays softmax-optimally.
+
+    Rewards are ``[state, action]`` tables. The leader sees ``trajectories`` episodes a round. With
+    ``robust``, ``value`` and ``gradient`` are those of the worst case or the mean. The other
+    keywords, such as ``payable``, ``cost`` and ``budget``, are those of ``TermOptions``.
+    """
+
+    def __init__(
+        self,
+        mdp: MDP,
+        leader_reward: ArrayLike,
+        follower_reward: ArrayLike,
+        temperature: float = 0.1,
+        *,
+        trajectories: int = 50,
+        robust: Robust | None = None,
+        **terms: Unpack[TermOptions],
+    ) -> None:
+        follower = FollowerType(mdp, checked_mdp(mdp).table("follower_reward", follower_reward))
+        self._set_up([follower], None, leader_reward, temperature, trajectories, robust, terms)
+
+    @classmethod
+    def population(
+        cls,
+        types: Iterable[FollowerType],
+        shares: ArrayLike | None = None,
+        *,
+        leader_reward: ArrayLike,
+        temperature: float = 0.1,
+        trajectories: int = 50,
+        robust: Robust | None = None,
+        **terms: Unpack[TermOptions],
+    ) -> Self:
+        """Several types under one announcement, in equal shares unless these are given.
+
+        ``leader_reward`` is one table, or one for each type.
+        """
+        game = cls.__new__(cls)
+        game._set_up(types, shares, leader_reward, temperature, trajectories, robust, terms)
+        return game
+
+    def _set_up(
+        self,
+        types: Iterable[FollowerType],
+        shares: ArrayLike | None,
+        leader_reward: ArrayLike,
+        temperature: float,
+        trajectories: int,
+        robust: Robust | None,
+        terms: TermOptions,
+    ) -> None:
+        self.trajectories = validate.whole("trajectories", trajectories, high=MAX_TRAJECTORIES)
+        types = checked_types("types", types)
+        mdps = [one.mdp for one in types]
+        self.leader_rewards = tables_for(mdps, "leader_reward", leader_reward)
+        span = cache(lambda: max(map(value_span, mdps, self.leader_rewards)))
+        super().__init__(types, shares, temperature, span, **terms)
+        self.robust, self.belief = robust, self._belief(robust)
+        self._nearby = self._outlook(_GRADIENT_TOLERANCE)
+        size = self.belief.models[0][1].size * self._nearby.cases
+        self.records = int(np.clip(4_000_000 // size, 10, self.records))
+
+    def _belief(self, robust: Robust | None) -> Belief:
+        models = [(self.followers, self.follower_rewards)]
+        if robust is None:
+            return Belief(models)
+        if not isinstance(robust, Robust):
+            raise InputError(f"robust must be Robust(temperatures=...), not {robust!r:.80}")
+        for i, types in enumerate(robust.models):
+            if (shape := (len(types), *types[0].mdp.shape)) != self.follower_rewards.shape:
+                raise InputError(
+                    f"robust.models[{i}] has (types, states, actions) = {shape}, "
+                    f"but the game has {self.follower_rewards.shape}"
+                )
+        shared = self.followers.shares, self.temperature, self.payment_map
+        models = [
+            (Population.of(types, *shared), np.array([one.reward for one in types]))
+            for types in robust.models
+        ] or models
+        for followers, rewards in models:
+            hottest = followers.at(robust.temperatures[1]) if robust.temperatures else followers
+            self.check_finite(hottest, rewards)
+        return Belief(models, robust.temperatures, robust.criterion)
+
+    def _outlook(self, *tolerance: float) -> Outlook:
+        return Outlook(self.belief, self.leader_rewards, self.cost, *tolerance)
+
+    def leader_briefing(self, coupled: bool) -> dict[str, Any]:
+        fields = self.terms_briefing() | {
+            "reward": self._leader_reward(),
+            "trajectories": self.trajectories,
+        }
+        if coupled:
+            fields["follower_reward"] = compact(self.follower_rewards)
+            fields["belief"] = copy.deepcopy(self.belief)
+        return fields
+
+    def follower_briefing(self) -> dict[str, Any]:
+        return super().follower_briefing() | {"leader_reward": self._leader_reward()}
+
+    def _leader_reward(self) -> Array:
+        rewards = self.leader_rewards
+        return compact(rewards[:1] if (rewards == rewards[0]).all() else rewards)
+
+    def observed(self) -> dict[str, Box]:
+        return {"visits": Box(0.0, np.inf, self.mdp.shape, dtype=np.float64)}
+
+    def play(self, x: Array, y: Array, rng: Streams, hidden: Mapping[str, Any]) -> Outcome:
+        rounds = map(self._round, x, y, rng.generators)
+        earned, paid, episodes = zip(*rounds, strict=True)
+        visits = np.array([one.visits(self.mdp.shape) for one in episodes], dtype=np.float64)
+        return Outcome(np.array(earned), np.array(paid), {"visits": visits}, {"episodes": episodes})
+
+    def _round(
+        self, x: Array, policies: Array, rng: np.random.Generator
+    ) -> tuple[float, float, Episodes]:
+        """The leader's and the followers' mean rewards in one sample of episodes, and the sample."""
+        followers, total = self.followers, self.trajectories
+        counts = rng.multinomial(total, followers.shares) if len(followers) > 1 else [total]
+        parts, occupancies, paid = [], [np.zeros(self.mdp.shape)] * len(followers), 0.0
+        for i in np.flatnonzero(counts):
+            mdp, policy = followers.mdps[i], policies[i]
+            parts.append(sample_episodes(mdp, policy, counts[i], rng))
+            occupancies[i] = parts[-1].occupancy(mdp.shape, mdp.discount)
+            bonus = -followers.temperatures[i] * np.log(np.where(policy > 0, policy, 1.0))
+            reward = self.follower_rewards[i] + followers.payments[i](x) + bonus
+            paid += counts[i] / total * float(np.vdot(occupancies[i], reward))
+        drawn = replace(followers, shares=tuple(count / total for count in counts))
+        earned = drawn.net_value(x, occupancies, self.cost, self.leader_rewards)
+        if len(parts) > 1:  # Their order would give away their types.
+            return earned, paid, Episodes.join(parts).take(rng.permutation(total))
+        return earned, paid, parts[0]
+
+    def values(self, x: Array) -> Array:
+        return np.array(list(map(self._outlook().value, x)))
+
+    def gradient(self, x: ArrayLike) -> Array:
+        """The exact gradient of ``value``. Its solves start from those of the last call."""
+        return self._nearby.gradient(self.checked(x))[1]
+
+    def value_at(self, x: ArrayLike, temperature: float) -> float:
+        """The leader's payoff against the game's own followers, at another temperature."""
+        followers = self.followers.at(validate.positive("temperature", temperature))
+        self.check_finite(followers, self.follower_rewards)
+        belief = Belief([(followers, self.follower_rewards)])
+        return Outlook(belief, self.leader_rewards, self.cost).value(self.checked(x))
+
+    def occupancies(self, x: ArrayLike) -> Array:
+        """The discounted number of times that each ``[type, state, action]`` is taken."""
+        solutions = next(self.responses(self.checked(x)[None]))
+        return np.array([solution.chain.occupancy() for solution in solutions])
+
+    def realised(self, x: Array, y: Array) -> Array:
+        followers, terms = self.followers, (self.cost, self.leader_rewards)
+        occupancies = map(followers.occupancies, y)
+        return np.array(
+            [followers.net_value(*one, *terms) for one in zip(x, occupancies, strict=True)]
+        )
+
+    def measures(self, x: Array) -> dict[str, Any]:
+        followers, rows = self.followers, []
+        for row, solutions in zip(x, self.responses(x), strict=True):
+            occupancies = [solution.chain.occupancy() for solution in solutions]
+            gross = followers.net_value(row, occupancies, self.cost, self.leader_rewards, 0.0)
+            own = np.dot(followers.shares, [solution.start_value for solution in solutions])
+            rows.append((gross, own, followers.cost(self.cost, row, solutions)))
+        names = ("leader_value", "follower_value", "cost_paid")
+        columns = dict(zip(names, np.array(rows).T, strict=True))
+        is_toll = self.payment_map.is_toll
+        for name, part in (("total_payment", ~is_toll), ("total_toll", is_toll)):
+            if part.any():
+                columns[name] = x[:, part].sum(axis=1)
+        return columns | {"sites_used": np.array([len(self.limits.used(row)) for row in x])}
+
+    def exhibits(self, result: "Result") -> list[Exhibit]:
+        return exhibits.explain(self, result.strategy)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_nearby": self._outlook(_GRADIENT_TOLERANCE)}

@@ -1,0 +1,89 @@
+"""Incentive design as a problem for the global search."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stackelberg.briefing import Briefing
+from stackelberg.incentive.costs import Cost
+from stackelberg.incentive.hints import Hints
+from stackelberg.incentive.outlook import Belief, Outlook
+from stackelberg.search.global_search import Found, search
+from stackelberg.search.limits import Limits
+from stackelberg.search.objective import EXACT, Objective, Stage
+from stackelberg.validate import Array
+
+_TOLERANCE = 1e-8
+
+
+class DesignObjective(Objective):
+    """The leader's value net of cost, against the followers of a belief. It needs no game."""
+
+    def __init__(self, belief: Belief, leader_rewards: Array, cost: Cost, limits: Limits) -> None:
+        self.outlook, self.limits = Outlook(belief, leader_rewards, cost, _TOLERANCE), limits
+
+    @classmethod
+    def from_briefing(
+        cls,
+        briefing: Briefing,
+        follower_reward: ArrayLike | None = None,
+        temperature: float | None = None,
+    ) -> "DesignObjective":
+        """A coupled leader's problem; or anyone's, against a reward that it supposes."""
+        followers = briefing.population
+        if follower_reward is None and temperature is None:
+            belief = briefing.belief
+        else:
+            reward = briefing.follower_reward if follower_reward is None else follower_reward
+            followers = followers if temperature is None else followers.at(temperature)
+            belief = Belief([(followers, followers.tables("follower_reward", reward))])
+        leader_rewards = followers.tables("reward", briefing.reward)
+        return cls(belief, leader_rewards, briefing.cost, briefing.limits)
+
+    @cached_property
+    def hints(self) -> Hints:
+        followers, rewards = self.outlook.belief.models[0]
+        if self.outlook.belief.temperatures is not None:
+            followers = followers.at(self.outlook.belief.temperatures[0])
+        return Hints(followers, rewards, self.outlook.leader_rewards, self.limits)
+
+    @cached_property
+    def scale(self) -> float:  # type: ignore[override]
+        return self.hints.scale
+
+    @cached_property
+    def stake(self) -> float:  # type: ignore[override]
+        return self.hints.stake
+
+    @cached_property
+    def softest(self) -> float:  # type: ignore[override]
+        return self.hints.softest
+
+    @property
+    def effort(self) -> int:
+        """The default number of evaluations: fewer for few coordinates, and for a large model."""
+        mdps = self.outlook.belief.models[0][0].mdps
+        work = self.outlook.cases * sum(mdp.transitions.nnz + 2000 for mdp in mdps)
+        return int(min(1000 * (1 + self.limits.low.size**0.65), max(4e8 / work, 1000)))
+
+    def design(
+        self,
+        rng: np.random.Generator,
+        effort: float = 1.0,
+        starts: Iterable[Array] = (),
+        progress: bool = False,
+    ) -> Found:
+        """The global search, at ``effort`` times its default length."""
+        return search(self, rng, int(effort * self.effort), starts, progress)
+
+    def evaluate(self, x: Array, stage: Stage = EXACT) -> tuple[float, Array]:
+        blur = 0.0 if self.outlook.cases == 1 else 10 * self.precision
+        return self.outlook.gradient(x, stage, blur)
+
+    def value(self, x: Array) -> float:
+        return self.outlook.value(x)
+
+    def starts(self, rng: np.random.Generator) -> Iterator[Array]:
+        return self.hints.starts(rng)

@@ -1,0 +1,132 @@
+"""The leader's payoff against every follower that it reckons with, and the gradient of that."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from stackelberg.incentive.costs import Cost
+from stackelberg.incentive.population import Population
+from stackelberg.mdp.chain import TOLERANCE
+from stackelberg.mdp.soft import SoftSolution
+from stackelberg.search.objective import EXACT, Stage
+from stackelberg.validate import Array
+
+_GRID_RATIO = 1.8
+_REFINEMENTS = 3
+
+
+class Belief(NamedTuple):
+    """The followers that a design is judged against. Without ``Robust`` there is one model."""
+
+    models: Sequence[tuple[Population, Array]]
+    """Each is a population and its ``[type, state, action]`` rewards."""
+    temperatures: tuple[float, float] | None = None
+    criterion: str = "worst"
+
+
+class _Case(NamedTuple):
+    value: float
+    followers: Population
+    solutions: list[SoftSolution]
+
+
+class Outlook:
+    """Values and gradients of designs. Each solve starts from the last one of its case."""
+
+    def __init__(
+        self, belief: Belief, leader_rewards: Array, cost: Cost, tolerance: float = TOLERANCE
+    ) -> None:
+        self.belief, self.leader_rewards, self.cost = belief, leader_rewards, cost
+        self.tolerance = tolerance
+        self._warm: dict[tuple[int, int], list[SoftSolution]] = {}
+        self._grid, self._weights = np.zeros(0), np.ones(1)
+        if belief.temperatures is not None:
+            low, high = np.log(belief.temperatures)
+            count = 1 + math.ceil((high - low) / math.log(_GRID_RATIO))
+            nodes = np.linspace(-1, 1, count)
+            if belief.criterion == "mean":
+                nodes, weights = np.polynomial.legendre.leggauss(count + 2)
+                self._weights = weights / 2
+            self._grid = low + (high - low) * (nodes + 1) / 2
+        self.cases = len(belief.models) * max(1, len(self._grid))
+
+    def value(self, x: Array, stage: Stage = EXACT) -> float:
+        return self._combine(self._cases(x, stage), 0.0)[0]
+
+    def gradient(self, x: Array, stage: Stage = EXACT, blur: float = 0.0) -> tuple[float, Array]:
+        """The value and its gradient. Cases within about ``blur`` of the worst share the blame."""
+        cases = self._cases(x, stage)
+        value, weights = self._combine(cases, blur)
+        total = np.zeros(len(x))
+        for weight, (_, followers, solutions) in zip(weights, cases, strict=True):
+            if weight > 1e-9:
+                terms = self.cost, self.leader_rewards, stage.cost_weight
+                total += weight * followers.net_gradient(x, solutions, *terms)[1]
+        return value, total
+
+    def _combine(self, cases: list[_Case], blur: float) -> tuple[float, Sequence[float]]:
+        if len(cases) == 1:
+            return cases[0].value, [1.0]
+        values = np.array([case.value for case in cases])
+        if self.belief.criterion == "mean":
+            weights = np.tile(self._weights, len(self.belief.models)) / len(self.belief.models)
+            return float(weights @ values), weights.tolist()
+        worst = values.min()
+        weights = np.exp((worst - values) / blur) if blur else 1.0 * (values == worst)
+        return float(worst - blur * math.log(weights.sum())), (weights / weights.sum()).tolist()
+
+    def _cases(self, x: Array, stage: Stage) -> list[_Case]:
+        cases = []
+        for model in range(len(self.belief.models)):
+            if not len(self._grid):
+                cases.append(self._case(x, stage, model, 0, None))
+                continue
+            row = [self._case(x, stage, model, *node) for node in enumerate(self._grid)]
+            if self.belief.criterion == "worst" and stage == EXACT:
+                self._deepen(x, model, row)
+            cases += row
+        return cases
+
+    def _deepen(self, x: Array, model: int, row: list[_Case]) -> None:
+        """Move each dip in the grid of temperatures to its bottom, by fitting parabolas."""
+        values = [case.value for case in row]
+        for node in range(len(row) if len(row) > 2 else 0):
+            if values[node] > min(values[max(node - 1, 0) : node + 2]):
+                continue
+            first = min(max(node - 1, 0), len(row) - 3)
+            points = {self._grid[i]: values[i] for i in range(first, first + 3)}
+            for _ in range(_REFINEMENTS):
+                bottom = _vertex(points)
+                if bottom is None:
+                    break
+                case = self._case(x, EXACT, model, -1 - node, bottom)
+                points[bottom] = case.value
+                row[node] = min(row[node], case, key=lambda one: one.value)
+
+    def _case(self, x: Array, stage: Stage, model: int, slot: int, node: float | None) -> _Case:
+        """One model's response, at the temperature ``exp(node)`` if that is given."""
+        followers, rewards = self.belief.models[model]
+        if node is not None:
+            followers = followers.at(math.exp(node))
+        if stage.softness != 1:
+            followers, rewards = followers.softened(stage.softness, rewards)
+        solutions = followers.respond(x, rewards, self._warm.get((model, slot)), self.tolerance)
+        self._warm[model, slot] = solutions
+        occupancies = [solution.chain.occupancy() for solution in solutions]
+        terms = self.cost, self.leader_rewards, stage.cost_weight
+        return _Case(followers.net_value(x, occupancies, *terms), followers, solutions)
+
+
+def _vertex(points: dict[float, float]) -> float | None:
+    """The bottom of the parabola through the lowest point and its neighbours, if among them."""
+    places = sorted(points)
+    lowest = min(range(len(places)), key=lambda i: points[places[i]])
+    first = min(max(lowest - 1, 0), len(places) - 3)
+    a, b, c = places[first : first + 3]
+    left, right = (points[b] - points[a]) / (b - a), (points[c] - points[b]) / (c - b)
+    if right <= left:
+        return None
+    bottom = (a + b) / 2 - left * (c - a) / (2 * (right - left))
+    return bottom if a < bottom < c and min(abs(bottom - one) for one in places) > 1e-4 else None

@@ -1,0 +1,125 @@
+"""The terms on which the leader may pay and toll, from a user's arguments."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypedDict
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from stackelberg import validate
+from stackelberg.errors import InputError
+from stackelberg.incentive.costs import Cost, as_cost
+from stackelberg.incentive.instruments import Payable, instrument
+from stackelberg.incentive.payments import Payments
+from stackelberg.mdp.model import MDP
+from stackelberg.search.limits import Limits
+from stackelberg.validate import Array
+
+
+class TermOptions(TypedDict, total=False):
+    """The keyword arguments that every game of payments takes."""
+
+    payable: Payable | None
+    """What may be paid, in the order of ``x``. By default all pairs, unless there are tolls."""
+    tollable: Payable | None
+    """What may be tolled. These coordinates follow the payments in ``x``."""
+    cost: Cost | Callable[[Array], float] | None
+    max_payment: ArrayLike | None
+    """One bound, or one for each payment. By default, the most that could still pay off."""
+    max_toll: ArrayLike | None
+    min_payment: ArrayLike | None
+    min_toll: ArrayLike | None
+    budget: float | None
+    """The most that ``x`` may sum to."""
+    max_sites: int | None
+    """The most coordinates of ``x`` that may be above zero."""
+    max_states: int | None
+    """The most states in which anything is paid or tolled."""
+
+
+class Terms(NamedTuple):
+    payments: Payments
+    cost: Cost
+    limits: Limits
+    stated: Array
+    """The upper bounds that the user gave; infinite where a default stands."""
+
+
+def build_terms(mdps: Sequence[MDP], span: Callable[[], float], options: TermOptions) -> Terms:
+    """``span`` gives the leader's best value less its worst, and is called only if needed."""
+    for name in options.keys() - TermOptions.__annotations__.keys():
+        known = ", ".join(TermOptions.__annotations__)
+        raise InputError(f"there is no argument {name!r}; the terms of payment are {known}")
+    payable, tollable = options.get("payable"), options.get("tollable")
+    if payable is None and tollable is None:
+        payable = "pairs"
+    available = np.logical_or.reduce([mdp.available for mdp in mdps])
+    paid, tolled = (
+        None if given is None else instrument(name, given, mdps[0], available)
+        for name, given in (("payable", payable), ("tollable", tollable))
+    )
+    payments, cost = Payments(mdps[0], paid, tolled), as_cost(options.get("cost"))
+    given = options.get("budget")
+    budget = math.inf if given is None else validate.number("budget", given, low=0)
+
+    low, high, stated = (np.empty(payments.size) for _ in range(3))
+    kinds = ("payment", ~payments.is_toll, cost.price), ("toll", payments.is_toll, cost.toll_price)
+    for kind, part, price in kinds:
+        low[part] = least = _bound(f"min_{kind}", options, int(part.sum()), 0.0)
+        stated[part] = most = _bound(f"max_{kind}", options, int(part.sum()), math.inf)
+        for i in np.flatnonzero(least > most)[:1]:
+            raise InputError(f"min_{kind}[{i}] is {least[i]:g}, above max_{kind}, {most[i]:g}")
+        if np.isinf(most).any() and price > 0:
+            most = least + span() / price
+        elif np.isinf(most).any() and given is None:
+            raise InputError(
+                f"give max_{kind} or a budget: the cost sets no price on a {kind}, "
+                "so nothing bounds it"
+            )
+        high[part] = most
+    if low.sum() > budget * (1 + 1e-12):
+        raise InputError(
+            f"the budget of {budget:g} cannot be met: "
+            f"min_payment and min_toll already sum to {low.sum():g}"
+        )
+    np.minimum(high, low + max(budget - low.sum(), 0.0), out=high)
+    return Terms(payments, cost, Limits(low, high, budget, *_sites(options, payments, low)), stated)
+
+
+def _bound(name: str, options: TermOptions, count: int, default: float) -> Array:
+    given = options.get(name)
+    if given is None:
+        return np.full(count, default)
+    if not count:
+        missing = "tollable" if name.endswith("toll") else "payable"
+        raise InputError(f"{name} is given, but nothing is {missing}")
+    bound = validate.array(name, given)
+    bound = validate.array(name, bound, (count,)) if bound.ndim else np.full(count, bound)
+    if bound.min() < 0:
+        raise InputError(
+            f"{name} must be at least 0, not {bound.min():g}; for tolls, give tollable"
+        )
+    return bound
+
+
+def _sites(
+    options: TermOptions, payments: Payments, low: Array
+) -> tuple[int | None, NDArray[np.intp] | None]:
+    """The most sites, if that restricts anything, and the site of each coordinate."""
+    given = [name for name in ("max_sites", "max_states") if options.get(name) is not None]
+    if not given:
+        return None, None
+    if len(given) > 1:
+        raise InputError("give max_sites or max_states, not both")
+    most = validate.whole(given[0], options.get(given[0]), low=0)
+    sites = np.arange(payments.size)
+    if given == ["max_states"]:
+        if payments.states.min() < 0:
+            raise InputError("max_states cannot count features, which span states: give max_sites")
+        sites = np.unique(payments.states, return_inverse=True)[1]
+    if (forced := len(np.unique(sites[low > 0]))) > most:
+        raise InputError(
+            f"{given[0]} = {most} cannot be met: min_payment and min_toll already use {forced}"
+        )
+    return (most if most <= sites.max() else None), sites
