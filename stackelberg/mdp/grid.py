@@ -35,7 +35,8 @@ class Grid:
         if not isinstance(text, str):
             raise InputError(f"the map must be text, not {text!r:.80}")
         validate.whole("the length of the map", len(text), low=0, high=MAX_CELLS)
-        rows = [row.rstrip() for row in textwrap.dedent(text).strip("\r\n").rstrip().splitlines()]
+        trimmed = "\n".join(row.rstrip() for row in text.splitlines())
+        rows = textwrap.dedent(trimmed).strip("\n").splitlines()
         for number, row in enumerate(rows):
             if len(row) != len(rows[0]):
                 raise InputError(

@@ -39,8 +39,13 @@ def read_model(path: File, discount: float, initial: Any = None) -> tuple[MDP, A
 
 def read_game(path: File, discount: float, initial: Any = None) -> tuple[MDP, Array, Array]:
     """The model, the leader's reward from a column ``leader_reward``, and the follower's."""
-    columns = _COLUMNS | {"leader_reward": Column(numeric=True)}
+    columns = _COLUMNS | {"leader_reward": Column(numeric=True, required=False)}
     mdp, rewards = _read(path, discount, initial, columns)
+    if "leader_reward" not in rewards:
+        raise InputError(
+            f"{path} does not say what the leader wants: add a column leader_reward, "
+            f"or name a state to steer to, such as goal={mdp.state_label(mdp.states - 1)}"
+        )
     return mdp, rewards["leader_reward"], rewards["reward"]
 
 
@@ -50,7 +55,7 @@ def _read(
     validate.number("discount", discount, 0.0, 1.0)
     table = Table(path, columns)
     chances = table.numbers("probability")
-    rewards = {name: table.numbers(name) for name in columns if name.endswith("reward")}
+    rewards = {name: table.numbers(name) for name in ("reward", "leader_reward") if name in table}
     states, (sources, successors) = table.labels("state", "next_state")
     actions, (taken,) = table.labels("action")
     pairs = sources * len(actions) + taken
