@@ -1,0 +1,177 @@
+"""The forward-backward pass of one type's hidden Markov model, over many sequences at once.
+
+The likelihood of readings o₀ … o_T is the product of observable operators 1ᵀA(o_T)…A(o₀)μ, with
+A(o) = Pᵀdiag(E(o|·)). The passes here give that number and its derivative from the sparse P alone.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stackelberg.compiled import kernel
+from stackelberg.validate import Array
+
+Readings: TypeAlias = NDArray[np.int64]
+Mask: TypeAlias = NDArray[np.bool_]
+Index: TypeAlias = NDArray[np.uint32]
+"""Unsigned, so that the kernels need not allow for negative indices."""
+
+TRUSTED = -150.0
+"""Above this log likelihood, what ``log_likelihoods`` drops cannot show in a float64."""
+
+# Dropping these keeps every product clear of subnormal numbers, which are a hundred times slower.
+_LEAST_CHANCE, _LEAST_MASS = 1e-100, 1e-150
+_VECTOR, _MOST_LANES = 16, 64
+_MOST_NUMBERS = 48_000_000
+
+
+class Chain(NamedTuple):
+    """A hidden Markov model. Edges ``into[s]`` to ``into[s + 1]`` lead into state ``s``."""
+
+    into: Index
+    source: Index
+    chance: Array
+    """The probability of each edge."""
+    start: Array
+    sensor: Index
+    """Each state's row of ``emission``: most states share theirs with many others."""
+    emission: Array
+
+
+def log_likelihoods(chain: Chain, readings: Readings) -> Array:
+    """ln P(y) for each row y of ``[sequence, time]``; minus infinity if it is impossible."""
+    totals = [
+        total[:, : len(readings[rows])] for rows, _, _, _, total in _passes(chain, readings, 2)
+    ]
+    with np.errstate(divide="ignore"):
+        logs: Array = np.log(np.hstack(totals)).sum(axis=0)
+    return logs
+
+
+def edge_slopes(chain: Chain, readings: Readings, weights: Array) -> Array:
+    """The derivative of Σ weight·ln P(y) by each edge's chance. Impossible sequences add nothing."""
+    slopes = np.zeros(len(chain.chance))
+    for rows, shown, mass, live, total in _passes(chain, readings, readings.shape[1]):
+        padded = np.zeros(total.shape[1])
+        padded[: len(weights[rows])] = weights[rows]
+        _backward(*chain[:3], chain.sensor, shown, mass, live, total, padded, slopes)
+    return slopes
+
+
+def careful_log_likelihood(chain: Chain, log_chance: Array, row: Readings) -> tuple[float, int]:
+    """ln P(y) of one sequence however long or unlikely, and how many readings were possible."""
+    with np.errstate(divide="ignore"):
+        start, emission = np.log(chain.start), np.log(chain.emission)
+    return _in_logs(chain.into, chain.source, log_chance, start, chain.sensor, emission, row)
+
+
+def _passes(
+    chain: Chain, readings: Readings, kept: int
+) -> Iterator[tuple[slice, Array, Array, Mask, Array]]:
+    """The forward pass of each block of sequences, keeping the last ``kept`` steps.
+
+    The sequences of a block lie side by side in memory, so one instruction serves several.
+    """
+    (count, steps), states = readings.shape, len(chain.start)
+    fit = max(1, _MOST_NUMBERS // (kept * states + steps * len(chain.emission)))
+    size = min(_MOST_LANES, fit - fit % _VECTOR or fit)
+    memory, live = np.empty(kept * states * size), np.empty((kept, states), dtype=np.bool_)
+    for first in range(0, count, size):
+        lanes = min(size, count - first)
+        if lanes > _VECTOR // 4:
+            lanes = min(size, lanes + -lanes % _VECTOR)
+        block = readings.take(np.arange(first, first + lanes), axis=0, mode="clip")
+        shown, total = chain.emission.take(block.T, axis=1), np.zeros((steps, lanes))
+        mass = memory[: kept * states * lanes].reshape(kept, states, lanes)
+        _forward(*chain[:5], shown, mass, live, total)
+        yield slice(first, first + lanes), shown, mass, live, total
+
+
+@kernel(writes="mass live total")
+def _forward(into: Index, source: Index, chance: Array, start: Array, sensor: Index, shown: Array, mass: Array, live: Mask, total: Array) -> None:
+    """mass[t, s] = P(s at t, reading t | earlier readings), and its total over states."""
+    kept, states, lanes = mass.shape
+    row, scale = np.empty(lanes), np.empty(lanes)
+    for t in range(len(total)):
+        now, before = t % kept, (t - 1) % kept
+        for b in range(lanes):
+            scale[b] = 1.0 if t == 0 else 1.0 / max(total[t - 1, b], _LEAST_MASS)
+        for s in range(states):
+            begun = start[s] if t == 0 else 0.0
+            reached = begun > 0.0
+            for b in range(lanes):
+                row[b] = begun
+            if t > 0:
+                for edge in range(into[s], into[s + 1]):
+                    origin, p = source[edge], chance[edge]
+                    if live[before, origin] and p > _LEAST_CHANCE:
+                        reached = True
+                        for b in range(lanes):
+                            row[b] += p * mass[before, origin, b]
+            live[now, s] = reached
+            if reached:
+                seen = sensor[s]
+                for b in range(lanes):
+                    here = row[b] * shown[seen, t, b] * scale[b]
+                    here = here if here > _LEAST_MASS else 0.0
+                    mass[now, s, b] = here
+                    total[t, b] += here
+
+
+@kernel(writes="slopes")
+def _backward(into: Index, source: Index, chance: Array, sensor: Index, shown: Array, mass: Array, live: Mask, total: Array, weights: Array, slopes: Array) -> None:
+    """Run ``_forward`` in reverse; ``ahead`` is the derivative by ``mass`` at two steps in turn."""
+    steps, states, lanes = mass.shape
+    ahead, row, scale = np.empty((2, states, lanes)), np.empty(lanes), np.empty(lanes)
+    for s in range(states):
+        for b in range(lanes):
+            ahead[(steps - 1) % 2, s, b] = weights[b] / max(total[steps - 1, b], _LEAST_MASS)
+    for t in range(steps - 1, 0, -1):
+        now, before = t % 2, (t - 1) % 2
+        for b in range(lanes):
+            scale[b] = 1.0 / max(total[t - 1, b], _LEAST_MASS)
+        for s in range(states):
+            if live[t - 1, s]:
+                for b in range(lanes):
+                    ahead[before, s, b] = 0.0
+        for s in range(states):
+            if not live[t, s]:
+                continue
+            seen = sensor[s]
+            for b in range(lanes):
+                here = ahead[now, s, b] * shown[seen, t, b] * scale[b]
+                row[b] = here if mass[t, s, b] > 0.0 else 0.0
+            for edge in range(into[s], into[s + 1]):
+                origin, p = source[edge], chance[edge]
+                if live[t - 1, origin] and p > _LEAST_CHANCE:
+                    slope = 0.0
+                    for b in range(lanes):
+                        slope += mass[t - 1, origin, b] * row[b]
+                        ahead[before, origin, b] += p * row[b]
+                    slopes[edge] += slope
+
+
+@kernel()
+def _in_logs(into: Index, source: Index, chance: Array, start: Array, sensor: Index, emission: Array, readings: Readings) -> tuple[float, int]:
+    """The forward pass with every number a logarithm, so that no trailing state is lost."""
+    before, now, total = start.copy(), start.copy(), 0.0
+    for t in range(len(readings)):
+        top = -np.inf
+        for s in range(len(start)):
+            seen, arrived = emission[sensor[s], readings[t]], start[s] if t == 0 else -np.inf
+            if t > 0 and seen > -np.inf:
+                for edge in range(into[s], into[s + 1]):
+                    arrived = np.logaddexp(arrived, before[source[edge]] + chance[edge])
+            now[s] = arrived + seen
+            top = max(top, now[s])
+        if top == -np.inf:
+            return top, t
+        total += top
+        for s in range(len(start)):
+            before[s] = now[s] - top
+    mass = 0.0
+    for s in range(len(start)):
+        mass += np.exp(before[s])
+    return total + np.log(mass), len(readings)

@@ -1,0 +1,180 @@
+"""Active inference through incentive design (Wei et al., 2026)."""
+
+import copy
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+from gymnasium.spaces import Box
+from numpy.typing import ArrayLike
+
+from stackelberg import validate
+from stackelberg.errors import InputError
+from stackelberg.game import Exhibit, Outcome
+from stackelberg.incentive.base import PolicyGame
+from stackelberg.incentive.follower_type import FollowerType, checked_types
+from stackelberg.incentive.terms import TermOptions
+from stackelberg.inference.confusion import Confusion, confusion
+from stackelberg.inference.entropy import Estimate, bits, conditional_entropy, posterior
+from stackelberg.inference.observer import MAX_READINGS, Evidence, Observer
+from stackelberg.inference.problem import InferenceProblem, Solutions
+from stackelberg.mdp.model import distribution, frozen
+from stackelberg.streams import Streams
+from stackelberg.validate import Array
+
+if TYPE_CHECKING:
+    from stackelberg.result import Result
+
+_REFEREE = 1000
+"""The referee's key among random streams. No agent has it, so none is fitted on its samples."""
+
+
+class InferenceGame(PolicyGame):
+    """The leader pays so that noisy readings of the follower's states give away its type.
+
+    ``emission`` is ``[state, reading]``, or one such table for each type. An episode yields
+    ``horizon + 1`` readings, and a round has ``trajectories`` episodes, 50 by default. Each one's
+    type is drawn from ``prior``. With ``fixed_type``, it is drawn once for the whole run, and a
+    round is one episode by default. The other keywords are those of ``TermOptions``.
+
+    Entropies are in bits. The referee goes through all sequences if they are few, and otherwise
+    through ``game.samples`` sampled ones. Methods that take ``samples`` draw about that many, and
+    are exact if no more than that can occur. The same arguments always give the same figure.
+    """
+
+    records = 24
+
+    def __init__(
+        self,
+        types: Iterable[FollowerType],
+        emission: ArrayLike,
+        horizon: int = 20,
+        temperature: float = 0.1,
+        prior: ArrayLike | None = None,
+        *,
+        trajectories: int | None = None,
+        fixed_type: bool = False,
+        **terms: Unpack[TermOptions],
+    ) -> None:
+        types = checked_types("types", types)
+        even = np.full(len(types), 1 / len(types))
+        self.prior = frozen(distribution("prior", even if prior is None else prior, len(types)))
+        self.observer = Observer([one.mdp for one in types], emission, horizon)
+        self.emission, self.horizon = self.observer.emission, self.observer.horizon
+        if not isinstance(fixed_type, bool | np.bool_):
+            raise InputError(f"fixed_type must be True or False, not {fixed_type!r:.80}")
+        self.fixed_type = bool(fixed_type)
+        count = (1 if fixed_type else 50) if trajectories is None else trajectories
+        most = MAX_READINGS // (self.horizon + 1)
+        self.trajectories = validate.whole("trajectories", count, high=most)
+        self.samples = int(min(np.clip(1e9 // self.observer.work, 200, 20_000), most))
+        super().__init__(types, self.prior, temperature, float(bits(self.prior)), **terms)
+        self.problem = InferenceProblem(
+            self.followers, self.follower_rewards, self.observer, self.cost
+        )
+
+    def entropy(self, x: ArrayLike, samples: int | None = None, seed: int = 0) -> Estimate:
+        """H(type | readings) and its standard error."""
+        return conditional_entropy(self._judge(self.checked(x), samples, seed)[1], self.prior)
+
+    def gradient(self, x: ArrayLike, samples: int | None = None, seed: int = 0) -> Array:
+        """The gradient of ``value``."""
+        point = self.checked(x)
+        return self.problem.gradient(point, *self._judge(point, samples, seed))
+
+    def confusion(self, x: ArrayLike, samples: int | None = None, seed: int = 0) -> Confusion:
+        """How often each type is taken for each other one. All types are sampled alike."""
+        even = np.full(len(self.types), 1 / len(self.types))
+        policies = [one.policy for one in self.problem.respond(self.checked(x))]
+        return confusion(self._evidence(policies, even, samples, seed), self.prior)
+
+    def log_likelihood(self, x: ArrayLike, readings: Any) -> Array:
+        """ln P(readings | type) as ``[sequence, type]``. Sequences may have any lengths."""
+        return self.problem.recorded(self.problem.respond(self.checked(x)), readings)
+
+    def posterior(self, x: ArrayLike, readings: Any) -> Array:
+        """P(type | readings) as ``[sequence, type]``, for each sequence by itself."""
+        return posterior(self.log_likelihood(x, readings), self.prior)
+
+    def leader_briefing(self, coupled: bool) -> dict[str, Any]:
+        names = ("types", "prior", "emission", "horizon", "observer", "trajectories", "fixed_type")
+        return self.terms_briefing() | copy.deepcopy({name: getattr(self, name) for name in names})
+
+    def observed(self) -> dict[str, Box]:
+        shape = (self.trajectories, self.horizon + 1)
+        return {"readings": Box(0, self.observer.symbols - 1, shape, dtype=np.int64)}
+
+    def draw_hidden(self, rng: Streams) -> dict[str, Any]:
+        if not self.fixed_type:
+            return {}
+        return {"type": [int(one.choice(len(self.prior), p=self.prior)) for one in rng.generators]}
+
+    def play(self, x: Array, y: Array, rng: Streams, hidden: Mapping[str, Any]) -> Outcome:
+        shares = [self.prior] * len(x)
+        if self.fixed_type:
+            shares = list(np.eye(len(self.prior))[hidden["type"]])
+        earned, paid, readings = zip(*map(self._round, x, y, shares, rng.generators), strict=True)
+        return Outcome(np.array(earned), np.array(paid), {"readings": np.array(readings)})
+
+    def _round(
+        self, x: Array, policies: Array, shares: Array, rng: np.random.Generator
+    ) -> tuple[float, float, Any]:
+        """The leader's and the follower's rewards, and the readings in an order that hides types."""
+        counts = rng.multinomial(self.trajectories, shares)
+        readings = rng.permutation(self.observer.sample(policies, counts, rng))
+        belief = posterior(self.observer.log_likelihoods(policies, readings), self.prior)
+        followers, paid = self.followers, 0.0
+        occupancies = followers.occupancies(policies)
+        for i in np.flatnonzero(shares):
+            bonus = -followers.temperatures[i] * np.log(np.where(policies[i] > 0, policies[i], 1.0))
+            reward = self.follower_rewards[i] + followers.payments[i](x) + bonus
+            paid += shares[i] * float(np.vdot(occupancies[i], reward))
+        return followers.net_value(x, occupancies, self.cost) - bits(belief).mean(), paid, readings
+
+    def values(self, x: Array) -> Array:
+        return np.array([self.problem.value(row, *self._judge(row)) for row in x])
+
+    def realised(self, x: Array, y: Array) -> Array:
+        """As ``values``, for a leader who knows the policies that were played."""
+        followers, payoffs = self.followers, np.empty(len(x))
+        for i, (row, policies) in enumerate(zip(x, y, strict=True)):
+            if i == 0 or not np.array_equal(policies, y[i - 1]):
+                entropy = conditional_entropy(self._evidence(policies, self.prior), self.prior)
+                occupancies = followers.occupancies(policies)
+            payoffs[i] = followers.net_value(row, occupancies, self.cost) - entropy.value
+        return payoffs
+
+    def measures(self, x: Array) -> dict[str, Any]:
+        rows = []
+        for row in x:
+            solutions, evidence = self._judge(row)
+            accuracy = confusion(evidence, self.prior).accuracy.value
+            cost = self.followers.cost(self.cost, row, solutions)
+            rows.append((*conditional_entropy(evidence, self.prior), accuracy, cost, row.sum()))
+        names = ("entropy", "entropy_error", "accuracy", "cost_paid", "total_payment")
+        return dict(zip(names, np.array(rows).T, strict=True)) | super().measures(x)
+
+    def exhibits(self, result: "Result") -> list[Exhibit]:
+        x = result.strategy
+        tables = self.confusion(np.zeros(len(x))), self.confusion(x)
+        data = {name: np.array([getattr(one, name) for one in tables]) for name in Confusion._fields}
+        data["types"] = np.array([one.name or str(i) for i, one in enumerate(self.types)])
+        return [
+            Exhibit("payments", "table", self.payment_columns(x)),
+            Exhibit("confusion", "confusion", data),
+        ]
+
+    def _judge(
+        self, x: Array, samples: int | None = None, seed: int = 0
+    ) -> tuple[Solutions, Evidence]:
+        solutions = self.problem.respond(x)
+        policies = [one.policy for one in solutions]
+        return solutions, self._evidence(policies, self.prior, samples, seed)
+
+    def _evidence(
+        self, policies: Any, shares: Array, samples: int | None = None, seed: int = 0
+    ) -> Evidence:
+        if samples is None and self.observer.every_sequence is None:
+            samples = self.samples
+        stream = Streams([validate.whole("seed", seed, low=0)], _REFEREE)
+        return self.observer.evidence(policies, shares, samples, stream.generators[0])

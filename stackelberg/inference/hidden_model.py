@@ -1,0 +1,91 @@
+"""One type as the leader sees it: a policy turns its MDP and its sensors into a hidden chain."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from stackelberg.inference.forward_backward import Chain, Readings
+from stackelberg.mdp.sampler import sample_paths
+from stackelberg.mdp.model import MDP, frozen
+from stackelberg.validate import Array
+
+
+class HiddenModel:
+    """``emission`` is ``[state, reading]``. Once an episode ends, its last state keeps being read.
+
+    A terminal state leads to itself. A state that only some steps end from has a resting twin,
+    numbered after all the states, which shows the same readings and is never left.
+    """
+
+    def __init__(self, mdp: MDP, emission: Array) -> None:
+        self.mdp = mdp
+        moves, ending = mdp.transitions.tocoo(), (mdp.ending * mdp.available).ravel()
+        ends = np.flatnonzero(ending)
+        last = ends // mdp.actions
+        twinned = np.unique(last[~mdp.terminal[last]])
+        size = mdp.states + len(twinned)
+        twins, rest = np.arange(mdp.states, size), np.arange(mdp.states)
+        rest[twinned] = twins
+
+        pairs = np.r_[moves.row, ends]
+        source, target = np.r_[pairs // mdp.actions, twins], np.r_[moves.col, rest[last], twins]
+        edges, edge = np.unique(target.astype(np.int64) * size + source, return_inverse=True)
+        # The edges' chances are this matrix times the policy and a 1, which keeps twins at rest.
+        self._mix = sparse.csr_array(
+            (
+                np.r_[moves.data, ending[ends], np.ones(len(twins))],
+                (edge, np.r_[pairs, np.full(len(twins), ending.size)]),
+            ),
+            shape=(len(edges), ending.size + 1),
+        )
+        self._unmix = self._mix.T
+        rows, sensor = np.unique(emission, axis=0, return_inverse=True)
+        self._chain = Chain(
+            into=frozen(np.searchsorted(edges // size, np.arange(size + 1)).astype(np.uint32)),
+            source=frozen((edges % size).astype(np.uint32)),
+            chance=np.empty(0),
+            start=frozen(np.r_[mdp.initial, np.zeros(len(twins))]),
+            sensor=frozen(np.r_[sensor, sensor[twinned]].astype(np.uint32)),
+            emission=frozen(rows),
+        )
+        self.edges = len(edges)
+
+    def chain(self, policy: Array) -> Chain:
+        return self._chain._replace(chance=self._mix @ np.append(policy, 1.0))
+
+    def log_chances(self, log_policy: Array) -> Array:
+        """The logarithm of each edge's chance, also where the chance itself rounds to zero."""
+        terms = np.log(self._mix.data) + np.append(log_policy, 0.0)[self._mix.indices]
+        logs: Array = np.logaddexp.reduceat(terms, self._mix.indptr[:-1])
+        return logs
+
+    def by_log_policy(self, policy: Array, edge_slopes: Array) -> Array:
+        """A derivative by the edges' chances, as one by the logarithm of the policy."""
+        slopes: Array = policy * (self._unmix @ edge_slopes)[:-1].reshape(policy.shape)
+        return slopes
+
+    def sample(self, policy: Array, count: int, horizon: int, rng: np.random.Generator) -> Readings:
+        """``[count, horizon + 1]`` readings."""
+        sensor = self._chain.sensor[sample_paths(self.mdp, policy, count, horizon, rng)]
+        # One search serves all rows of the table, as row k's running sums are laid on (k, k + 1].
+        rows, readings = np.nonzero(self._chain.emission)
+        sums = self._chain.emission.cumsum(axis=1)
+        bounds = rows + (sums / sums[:, -1:])[rows, readings]
+        draws = sensor + np.maximum(rng.random(sensor.shape), 1e-9)
+        drawn: Readings = readings[np.searchsorted(bounds, draws)]
+        return drawn
+
+    def possible(self, horizon: int, most: int) -> Readings | None:
+        """Every sequence that some policy can produce, or None if there are more than ``most``."""
+        chain, size = self._chain, len(self._chain.start)
+        step = sparse.csr_array((np.ones(self.edges), chain.source, chain.into), shape=(size, size))
+        shows = sparse.csr_array(chain.emission > 0)[chain.sensor]
+        sequences = np.zeros((1, 0), dtype=np.int64)
+        where: NDArray[np.bool_] = chain.start[:, None] > 0
+        for _ in range(horizon + 1):
+            prefix, reading = (sparse.csr_array(where.T) @ shows).nonzero()
+            if len(prefix) > most:
+                return None
+            sequences = np.column_stack([sequences[prefix], reading])
+            where = step @ (where[:, prefix] & shows[:, reading].toarray()) > 0
+        return sequences
