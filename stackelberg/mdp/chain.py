@@ -18,6 +18,8 @@ TOLERANCE = 1e-11
 """The residual that a solve may leave, relative to its right-hand side."""
 _ROUNDING = 2e-15
 _RESTARTS = 100
+_NEGLIGIBLE = 1e-100
+"""The squares of a smaller right-hand side's residual would underflow."""
 
 
 class _Solver(Protocol):
@@ -75,6 +77,8 @@ class Chain:
         """``M⁻¹·right``, or ``M⁻ᵀ·right``. A residual that cannot be made small raises."""
         pattern, tolerance = self._pattern, tolerance or self.tolerance
         right = np.ascontiguousarray(right)
+        if right @ right < _NEGLIGIBLE**2:
+            return np.zeros(len(right))
         solution = None if pattern.banded else self.guesses.get(name)
         if solution is None:
             solution = self._solver.solve(right, transpose, tolerance / 2)

@@ -37,8 +37,11 @@ class Explorer:
         """The limits without the one on sites."""
         self.spent = 0
         self.steps = int(np.clip(evaluations // 40, 10, 100))
+        self.stake = objective.stake / 30
+        """The best gain so far, once that is more than a small share of what was on offer."""
         self._pools: dict[int, list[Design]] = {}
-        self.nothing = self.keep(self.limits.low.copy())
+        self.nothing = Design(self.value(self.limits.low), self.limits.low.copy())
+        self._pools[len(self.limits.used(self.limits.low))] = [self.nothing]
 
     def best(self, fewest: int = 0, most: float = math.inf) -> list[Design]:
         """The best designs that use from ``fewest`` to ``most`` sites, in order."""
@@ -57,11 +60,12 @@ class Explorer:
         """Judge a design, and remember it if it is among the best of its size."""
         design, size = Design(self.value(x), x), len(self.limits.used(x))
         self._pools[size] = self._distinct([*self._pools.get(size, ()), design])
+        self.stake = max(self.stake, design.value - self.nothing.value)
         return design
 
     def ascend(self, x: Array, limits: Limits, stage: Stage, steps: int, precision: float) -> Array:
         """One climb, which stops at gains below ``precision`` times the stake."""
-        self.objective.precision = precision * self.objective.stake
+        self.objective.precision = precision * self.stake
         return self.objective.climb(partial(self._evaluate, stage=stage), x, limits, steps)
 
     def settle(self, x: Array, limits: Limits, stage: Stage = EXACT) -> Design:
@@ -122,7 +126,7 @@ class Explorer:
 
     def _distinct(self, designs: Iterable[Design]) -> list[Design]:
         """The best designs, without those that only repeat a better one's value."""
-        apart = max(self.objective.tolerance, 1e-4 * self.objective.stake)
+        apart = max(self.objective.tolerance, 1e-4 * self.stake)
         kept: list[Design] = []
         for design in sorted(designs, key=lambda design: -design.value):
             if not kept or kept[-1].value - design.value > apart:

@@ -21,7 +21,7 @@ def search_sites(explorer: Explorer, most: int) -> None:
     for size in range(forced + 1, most + 1):
         before = explorer.best(most=size - 1)[0]
         _grow(explorer, size, explorer.spent + 0.8 * explorer.evaluations / max(2, size - forced))
-        if before.value >= explorer.best()[0].value - 1e-6 * explorer.objective.stake:
+        if before.value >= explorer.best()[0].value - 1e-6 * explorer.stake:
             break
 
 

@@ -1,0 +1,44 @@
+"""Four-Rooms (Thoma et al., 2024): toll two types of follower so that they pass through one cell."""
+
+from stackelberg import FollowerType, IncentiveGame, Pairing
+from stackelberg.agents import GradientDesign, SoftmaxFollower
+from stackelberg.incentive.costs import ChargeAtEnd
+from stackelberg.mdp.grid import Grid
+
+ROOMS = """
+    #############
+    #.....#..A..#
+    #.....#.....#
+    #...........#
+    #S....#.....#
+    #.....#.....#
+    ##.####.....#
+    #.....###.###
+    #...L.#.....#
+    #.....#.....#
+    #...........#
+    #.....#....B#
+    #############
+"""
+SEEDS = 1
+
+
+def scenario(temperature: float = 0.005, beta: float = 1.0, rounds: int = 1) -> Pairing:
+    grid, slip = Grid(ROOMS), 0.44 / 3
+    types = [
+        FollowerType(
+            grid.mdp(discount=0.99, terminal=goal, sideways=slip, backward=slip),
+            grid.reward({goal: 1.0}),
+            exempt=grid.find(goal),
+        )
+        for goal in "AB"
+    ]
+    game = IncentiveGame.population(
+        types,
+        leader_reward=grid.reward({"L": 1.0}),
+        temperature=temperature,
+        tollable="states",
+        budget=0.2,
+        cost=ChargeAtEnd(beta),
+    )
+    return Pairing(game, GradientDesign(), SoftmaxFollower(), rounds)
