@@ -27,6 +27,8 @@ def draw(figure: Figure, data: Mapping[str, NDArray[Any]]) -> None:
         if at.min() > 0 and at.max() >= 100 * at.min():
             axes.set_xscale("log")
             plain_ticks(axes.xaxis)
+        elif at.dtype.kind == "i":
+            axes.locator_params("x", integer=True)
         axes.set_xlabel(plain(data["axis"]))
         axes.set_title(plain(column), fontsize=10)
     legend(figure, lines)

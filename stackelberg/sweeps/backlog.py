@@ -1,7 +1,7 @@
 """The runs that are still to do: who gets which next, and what becomes of those that are lost."""
 
 import math
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 TRIES = 3
 """How often a seed may lose its worker, running alone, before it counts as failed."""
 _PIECES = 8
+_CAUTION = 16
 _MOST_IN_TURN = 4096
 _WORTH_A_WORKER = 64
 
@@ -26,8 +27,8 @@ class Job(NamedTuple):
 class Backlog:
     """Seeds that run together are dealt in full batches, as a round costs little more for many.
 
-    Seeds that run in turn are dealt in growing portions, so that the first results are saved at
-    once and short runs do not pay for a file each.
+    Seeds that run in turn are dealt in portions that grow with the work done, so that a small
+    sweep saves each run at once and a large one does not pay for a file each.
     """
 
     def __init__(
@@ -36,8 +37,7 @@ class Backlog:
         """``singly`` deals seeds that run in turn one by one, so that each can be timed."""
         self._sizes, self._most = batch_sizes, 1 if singly else _MOST_IN_TURN
         self._jobs: deque[Job] = deque()
-        self._finished: Counter[int] = Counter()
-        self._workers = 1
+        self._finished, self._workers = 0, 1
         self.waiting = sum(map(len, wanted.values()))
         for setting, seeds in wanted.items():
             size = batch_sizes[setting]
@@ -70,7 +70,7 @@ class Backlog:
         job = self._jobs.popleft()
         if self._sizes[job.setting] == 1:
             share = math.ceil(self.waiting / (2 * self._workers - 1))
-            size = max(1, min(self._finished[job.setting] ** 2, self._most, share))
+            size = min(1 + self._finished // _CAUTION, self._most, share)
             if size < len(job.seeds):
                 self._jobs.appendleft(job._replace(seeds=job.seeds[size:]))
                 job = job._replace(seeds=job.seeds[:size])
@@ -79,7 +79,7 @@ class Backlog:
 
     def finish(self, job: Job, count: int) -> None:
         """The first ``count`` seeds are done, and the others wait again."""
-        self._finished[job.setting] += count
+        self._finished += count
         self._put_back(job._replace(seeds=job.seeds[count:]), 1)
 
     def retry(self, job: Job, tries: int = TRIES) -> bool:

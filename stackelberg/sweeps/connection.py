@@ -7,14 +7,19 @@ servers about the machine. The one started here does neither.
 import logging
 import os
 import signal
+import subprocess
 import sys
 import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 from unittest.mock import patch
 
+import psutil
+
 from stackelberg.errors import InputError
+from stackelberg.sweeps import watchdog
 
 _ENVIRONMENT = {
     # Despite its name, this keeps Ray on loopback on Linux too.
@@ -34,23 +39,48 @@ def connected(workers: int, address: str | None) -> Iterator[None]:
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
         yield
         return
-    with ExitStack() as stack:
-        options = {"address": address} if address else stack.enter_context(private_ray(workers))
-        import ray
-
-        stack.callback(_stop)
-        with _undisturbed():
-            try:
-                ray.init(logging_level=logging.ERROR, **options)
-            except (ConnectionError, ValueError) as error:
-                if address is None:
-                    raise
-                raise InputError(f"cannot join a Ray cluster at {address}: {error}") from None
+    with _joined(address) if address else _started(workers):
         yield
 
 
 @contextmanager
-def private_ray(cpus: int) -> Iterator[dict[str, object]]:
+def _joined(address: str) -> Iterator[None]:
+    import ray
+
+    try:
+        with _own_handlers():
+            ray.init(address, logging_level=logging.ERROR)
+    except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
+        raise InputError(f"cannot join a Ray cluster at {address}: {error}") from None
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+@contextmanager
+def _started(workers: int) -> Iterator[None]:
+    with private_ray(workers) as options:
+        import ray
+
+        command = [sys.executable, "-P", watchdog.__file__, options["_temp_dir"]]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as dog:
+            assert dog.stdin is not None
+            earlier = set(psutil.Process().children(recursive=True))
+            try:
+                with _own_handlers(hold_interrupt=True):
+                    ray.init(logging_level=logging.ERROR, **options)
+                    started = set(psutil.Process().children(recursive=True)) - earlier
+                    dog.stdin.write(b"".join(b"%d\n" % process.pid for process in started))
+                    dog.stdin.flush()
+                yield
+            finally:
+                with _own_handlers(hold_interrupt=True):
+                    ray.shutdown(wait_for_processes=True)
+
+
+@contextmanager
+def private_ray(cpus: int) -> Iterator[dict[str, Any]]:
     """Conditions under which a Ray that starts stays on loopback. Yields ``ray.init``'s options."""
     short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMPORARY
     with ExitStack() as stack:
@@ -87,22 +117,16 @@ def private_ray(cpus: int) -> Iterator[dict[str, object]]:
         }
 
 
-def _stop() -> None:
-    import ray
-
-    with _undisturbed():
-        ray.shutdown(wait_for_processes=True)
-
-
 @contextmanager
-def _undisturbed() -> Iterator[None]:
-    """Hold Ctrl-C back until Ray is wholly up or down, and keep the program's own handlers."""
+def _own_handlers(hold_interrupt: bool = False) -> Iterator[None]:
+    """Undo Ray's signal handlers. Ctrl-C can be held back until Ray is wholly up or down."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
     held: list[int] = []
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
-    signal.signal(signal.SIGINT, lambda number, _: held.append(number))
+    if hold_interrupt:
+        signal.signal(signal.SIGINT, lambda number, _: held.append(number))
     try:
         yield
     finally:

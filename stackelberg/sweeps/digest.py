@@ -58,7 +58,7 @@ def _parts(one: Any) -> list[Any]:
     if hasattr(one, "__wrapped__"):
         return [one.__wrapped__]
     try:
-        return [type(one), one.__reduce_ex__(4)[1:3]]
+        return [type(one), one.__reduce_ex__(4)[1:]]
     except TypeError:
         return [type(one)]
 

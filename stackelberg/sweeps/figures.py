@@ -56,7 +56,7 @@ def _curves(sweep: Sweep) -> Iterator[Exhibit]:
     if shown:
         rounds, bands = zip(*(_band(sweep, key) for _, key in shown), strict=True)
         total = sum(map(len, panels.values()))
-        data = {
+        data: dict[str, Any] = {
             "panel": [title for title, _ in shown],
             "line": [_name(sweep, key, along) for _, key in shown],
             "round": np.array(rounds),

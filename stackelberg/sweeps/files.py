@@ -44,12 +44,13 @@ def files_read() -> Iterator[set[Path]]:
     _listen()
     found: set[Path] = set()
     loaded = set(sys.modules)
-    _listeners.append(opened := set())
+    opened: set[str] = set()
+    _listeners.append(opened)
     try:
         yield found
     finally:
         _listeners.pop()
-    found.update(filter(_is_data, {Path(name).resolve() for name in opened}))
+    found |= {path for name in opened if _is_data(path := Path(name).resolve())}
     found |= module_files(name for name in set(sys.modules) - loaded if not is_installed(name))
 
 

@@ -5,6 +5,7 @@ import itertools
 import json
 import os
 import platform
+import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -133,14 +134,25 @@ def _record(
                 "read, but new runs need a new output folder"
             )
         changed = [name for name, was in old["digests"].items() if digests.get(name, was) != was]
-        if changed and batch_files(path):
+        files = list(itertools.chain.from_iterable(batch_files(path).values())) if changed else []
+        if not all(map(_only_failures, files)):
             raise InputError(
                 f"{path} holds results of {old['scenario']} from before {' and '.join(changed)} "
                 "changed. They are left as they are: choose a new output folder"
             )
+        # A scenario that never gave a result may be mended, and then starts afresh.
+        for file in files:
+            file.unlink()
         record = record if changed else old
     asked = {setting_id(labels): labels for labels in settings}
     if not asked.keys() <= record["settings"].keys():
         earlier = {k: v for k, v in record["settings"].items() if k not in asked}
         record |= {"digests": {**record["digests"], **digests}, "settings": earlier | asked}
     return record
+
+
+def _only_failures(file: Path) -> bool:
+    if not zipfile.is_zipfile(file):
+        return False
+    with zipfile.ZipFile(file) as archive:
+        return "summary.npy" not in archive.namelist()

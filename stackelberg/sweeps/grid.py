@@ -60,6 +60,8 @@ def _axis(
     offered = [source[name] for source in (given, scenario.axes) if name in source][:1]
     if not offered and name in scenario.defaults:
         values.append(_default(parameter, scenario.defaults[name]))
+    elif not offered and name not in scenario.parameters:
+        values.append(None)
     elif not offered:
         raise InputError(f"{scenario.name} has no default for {name}: give {name}=...")
     if f"{name}+" in given:
@@ -88,6 +90,8 @@ def _labelled(parameter: Parameter, value: Any) -> list[tuple[Label, Any]]:
     if parameter.takes_agents and isinstance(value, str):
         follower = parameter.name == "follower" or "Follower" in parameter.kinds
         return list(named_agents(parameter.name, str(value), follower).items())
+    if parameter.takes_agents and value is None:
+        return [("default", None)]
     if parameter.takes_agents and isinstance(value, type):
         value = value()
     return [(_label(value), value)]

@@ -30,11 +30,13 @@ def bundled() -> dict[str, Path]:
 def find_scenario(name: str | os.PathLike[str]) -> Path:
     """The file of that name, or else the bundled scenario."""
     path, known = Path(name).expanduser(), bundled()
-    if path.is_file():
+    if path.is_file() and path.suffix == ".py":
         return path.resolve()
     if str(name) in known:
         return known[str(name)].resolve()
-    raise InputError(f"{name} is neither a file nor a bundled scenario{suggest(path.stem, known)}")
+    raise InputError(
+        f"{name} is neither a Python file nor a bundled scenario{suggest(path.stem, known)}"
+    )
 
 
 def parse(path: Path) -> ast.Module:
@@ -45,7 +47,8 @@ def parse(path: Path) -> ast.Module:
 def outline(path: Path) -> Outline:
     """Read a scenario's description, parameters and default axes."""
     tree = parse(path)
-    notes, parameters, constants = [ast.get_docstring(tree)], None, {}
+    notes, parameters = [ast.get_docstring(tree)], None
+    constants: dict[str, str] = {}
     for node in tree.body:
         match node:
             case ast.FunctionDef(name="scenario", args=arguments, decorator_list=[]):

@@ -8,9 +8,10 @@ import difflib
 import json
 import math
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,8 @@ from stackelberg.errors import InputError
 
 ROLES = ("leader", "follower")
 """Axes of every scenario, whether it declares them or not."""
+
+MOST_VALUES = 1_000_000
 
 _ARRAYS = {"Array", "ArrayLike", "NDArray", "ndarray"}
 _VECTORS = _ARRAYS | {"Iterable", "List", "Sequence", "Tuple", "list", "tuple"}
@@ -66,13 +69,15 @@ class Parameter:
             return [Typed(part) for part in split(given)]
         if isinstance(given, str | Mapping) or not isinstance(given, Iterable):
             return [given]
-        values = list(given)
+        values = list(islice(given, MOST_VALUES + 1))
+        if len(values) > MOST_VALUES:
+            raise InputError(f"{self.name} may have at most {MOST_VALUES:,} values")
         if self.kinds & _VECTORS:
             is_axis = bool(values) and all(_depth(value) >= self._depth for value in values)
             is_axis |= any(value is None for value in values) or bool(self.kinds & {"int", "float"})
         else:
             is_axis = self._is_plain or self.takes_agents or isinstance(given, list | range)
-        return values if is_axis else [given]
+        return values if is_axis else [values if isinstance(given, Iterator) else given]
 
     def convert(self, given: Any) -> Any:
         """One value, as the type that the annotation asks for."""
@@ -80,7 +85,7 @@ class Parameter:
         value = value.tolist() if hasattr(value, "tolist") else value
         text = (value if isinstance(value, str) else str(given)) if isinstance(given, str) else None
         kinds, word = self.kinds, str(given).lower()
-        if given is None or (word == "none" and ("None" in kinds or self.default == "None")):
+        if word == "none" and ("None" in kinds or self.default == "None"):
             return None
         if _holds_nan(value) and not kinds & {"str", "Path"}:
             raise InputError(f"{self.name} must not hold NaN, but is {given!r:.80}")
@@ -116,9 +121,9 @@ class Parameter:
     @property
     def _depth(self) -> int:
         """How deeply one value nests, going by the annotation and the default."""
-        nested = sum(word in _VECTORS for word in re.findall(r"\w+", self.annotation))
-        unions = len(self.kinds & _VECTORS) - 1
-        return max(1, nested - unions, _depth(_literal(self.default or "")))
+        lists = [m for m in self._members if _head(m) in _VECTORS - _ARRAYS]
+        nested = [sum(w in _VECTORS for w in re.findall(r"\w+", ast.unparse(m))) for m in lists]
+        return max(1, *nested, _depth(_literal(self.default or "")))
 
     @cached_property
     def _choices(self) -> list[Any]:
@@ -127,7 +132,9 @@ class Parameter:
         return [_literal(ast.unparse(choice)) for choices in listed for choice in choices]
 
     def _vector(self, items: list[Any]) -> Any:
-        if "float" in self.annotation or self.kinds & _ARRAYS:
+        if "float" in self.annotation and "str" not in self.annotation:
+            if any(isinstance(item, str) for item in items):
+                raise InputError(f"{self.name} must hold numbers, not {items!r:.80}")
             items = [float(item) if type(item) is int else item for item in items]
         if self.kinds & _ARRAYS:
             from stackelberg import validate

@@ -51,14 +51,14 @@ class Scenario:
 
     def build(self, values: Mapping[str, Any]) -> Pairing:
         """The pairing for one setting. A leader or follower that it does not take is swapped in."""
-        given = {
+        given: dict[str, Any] = {
             name: value.build() if isinstance(value, NamedAgent) else copy.deepcopy(value)
             for name, value in values.items()
         }
         pairing = self.function(**{k: v for k, v in given.items() if k in self.parameters})
         if not isinstance(pairing, Pairing):
             raise InputError(f"{self.name} must return a Pairing, not {pairing!r:.80}")
-        swapped = {k: v for k, v in given.items() if k not in self.parameters}
+        swapped = {k: v for k, v in given.items() if k not in self.parameters and v is not None}
         return dataclasses.replace(pairing, **swapped) if swapped else pairing
 
 

@@ -47,8 +47,8 @@ class Parcel:
                 raise InputError(f"{path} was edited while the sweep was running")
         self.contents = {path: path.read_bytes() for path in plan.files}
         self.digests, self.host, self.cwd = plan.files, platform.node(), Path.cwd()
-        searched = [*(root.parent for root in plan.roots), *map(os.path.abspath, sys.path)]
-        self.search = [Path(one) for one in searched if self._holds(Path(one))]
+        searched = [root.parent for root in plan.roots] + [Path(one).resolve() for one in sys.path]
+        self.search = list(filter(self._holds, searched))
         self.source = pickled(plan, plan.scenario.file or plan.scenario.function)
         self._mirror: tempfile.TemporaryDirectory[str] | None = None
 
@@ -73,13 +73,12 @@ class Parcel:
         """A parameter's value, pointing at the copy of the file that it names, if it names one."""
         if isinstance(value, NamedAgent):
             return value._replace(file=self.relocated(value.file))
-        if self._mirror and isinstance(value, str | Path) and os.path.isabs(value):
-            if self._holds(Path(value)):
-                return type(value)(self._moved(Path(value)))
+        if self._mirror and isinstance(value, str | Path) and self._holds(Path(value)):
+            return type(value)(self._moved(Path(value)))
         return value
 
     def _holds(self, place: Path) -> bool:
-        return any(path.is_relative_to(place) for path in self.contents)
+        return place.is_absolute() and any(path.is_relative_to(place) for path in self.contents)
 
     def _is_here(self, path: Path) -> bool:
         """On the driver's machine a data file is used in place, as a run may also write to it."""

@@ -30,10 +30,10 @@ def write_tables(sweep: Sweep) -> None:
     for key, estimates in by_setting(sweep).items():
         row: Row = {**sweep.settings[key], **_counts(sweep.rows[key])}
         for name, found in estimates.items():
-            mean, margin = found or (None, None)
-            row[name] = mean
-            row[f"{name}_low"] = None if margin is None else mean - margin
-            row[f"{name}_high"] = None if margin is None else mean + margin
+            row[name] = found and found.mean
+            if found and found.margin is not None:
+                row[f"{name}_low"] = found.mean - found.margin
+                row[f"{name}_high"] = found.mean + found.margin
         rows.append(row)
     _write(sweep.path / "means.csv", _header(rows), rows)
     for name, table in (_game_tables(sweep) | _report_tables(sweep)).items():
@@ -43,7 +43,7 @@ def write_tables(sweep: Sweep) -> None:
 
 def describe(sweep: Sweep) -> str:
     """What the command line prints at the end."""
-    rows = [
+    rows: list[Row] = [
         {name: sweep.settings[key][name] for name in sweep.axes}
         | _counts(sweep.rows[key])
         | {name: _interval(found) for name, found in estimates.items()}
