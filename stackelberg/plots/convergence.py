@@ -16,7 +16,7 @@ def draw(figure: Figure, data: Mapping[str, NDArray[Any]]) -> None:
     titles, names = (list(dict.fromkeys(data[key].tolist())) for key in ("panel", "line"))
     heading = "The leader's value: median and 10% to 90% of seeds"
     note = f" ({data['note']})" if data["note"].item() else ""
-    lines = {}
+    lines, alpha = {}, 0.25 / len(names) ** 0.5
     grid = panels(figure, len(titles), heading + note, keys=len(names) + 1)
     for title, axes in zip(titles, grid, strict=True):
         curves = np.flatnonzero(data["panel"] == title)
@@ -24,7 +24,7 @@ def draw(figure: Figure, data: Mapping[str, NDArray[Any]]) -> None:
             name, rounds = str(data["line"][curve]), data["round"][curve]
             low, middle, high = data["band"][curve]
             colour, marker = f"C{names.index(name)}", "o" if rounds[0] == rounds[-1] else ""
-            axes.fill_between(rounds, low, high, color=colour, alpha=0.2, linewidth=0)
+            axes.fill_between(rounds, low, high, color=colour, alpha=alpha, linewidth=0)
             (lines[name or "median"],) = axes.plot(rounds, middle, color=colour, marker=marker)
         optima = data["optimum"][curves]
         for optimum in np.unique(optima[np.isfinite(optima)]):

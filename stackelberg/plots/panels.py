@@ -19,7 +19,7 @@ def plain(text: object, width: int = 48) -> str:
 
 
 def panels(
-    figure: Figure, count: int, title: str, keys: int = 0, left: float = 0.85, below: float = 0.6
+    figure: Figure, count: int, title: str, keys: int = 0, left: float = 1.0, below: float = 0.6
 ) -> list[Axes]:
     """A grid of axes under a title, with room for a legend of ``keys`` lines. Margins are inches.
 

@@ -122,15 +122,23 @@ def _backlog(plan: Plan, path: Path, seeds: list[int], singly: bool) -> Backlog:
 def _run(ledger: Ledger, workers: int | None, address: str | None) -> None:
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     # A time limit calls for workers: only they can be stopped in the middle of compiled code.
-    if workers == 0 or (workers, address, ledger.time_limit) == (None, None, None):
-        run_in_process(ledger, cores if workers is None else 1)
+    free = (workers, address, ledger.time_limit) == (None, None, None)
+    if free or workers == 0:
+        run_in_process(ledger, cores if free else 1)
     if not ledger.backlog:
         return
     from stackelberg.sweeps.connection import connected
     from stackelberg.sweeps.shipping import Parcel
 
-    parcel = Parcel(ledger.plan)
-    with connected(min(workers or cores, ledger.backlog.waiting), address):
+    try:
+        parcel = Parcel(ledger.plan)
+    except InputError:
+        if not free:
+            raise
+        return run_in_process(ledger)
+    # For all the cores, Ray counts them itself: it knows the limits of a container.
+    width = ledger.backlog.total_width(cores)
+    with connected(workers or (width if width < cores else None), address):
         # Ray reads its environment when it is imported, so this must follow ``connected``.
         from stackelberg.sweeps.actors import Pool
 

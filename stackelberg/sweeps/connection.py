@@ -34,12 +34,12 @@ _OBJECT_STORE = 512 * 2**20
 
 
 @contextmanager
-def connected(workers: int, address: str | None) -> Iterator[None]:
+def connected(cpus: int | None, address: str | None) -> Iterator[None]:
     """Be connected to Ray. One that the program has already started is used and left running."""
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
         yield
         return
-    with _joined(address) if address else _started(workers):
+    with _joined(address) if address else _started(cpus):
         yield
 
 
@@ -59,8 +59,8 @@ def _joined(address: str) -> Iterator[None]:
 
 
 @contextmanager
-def _started(workers: int) -> Iterator[None]:
-    with private_ray(workers) as options:
+def _started(cpus: int | None) -> Iterator[None]:
+    with private_ray(cpus) as options:
         import ray
 
         command = [sys.executable, "-P", watchdog.__file__, options["_temp_dir"]]
@@ -80,7 +80,7 @@ def _started(workers: int) -> Iterator[None]:
 
 
 @contextmanager
-def private_ray(cpus: int) -> Iterator[dict[str, Any]]:
+def private_ray(cpus: int | None) -> Iterator[dict[str, Any]]:
     """Conditions under which a Ray that starts stays on loopback. Yields ``ray.init``'s options."""
     short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMPORARY
     with ExitStack() as stack:

@@ -5,6 +5,7 @@ Pickles will not do: they hold line numbers, random names of classes, and sets i
 
 import hashlib
 from collections.abc import Iterator
+from functools import cached_property
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -57,6 +58,12 @@ def _parts(one: Any) -> list[Any]:
             return [one.fget]
     if hasattr(one, "__wrapped__"):
         return [one.__wrapped__]
+    # What an object has worked out on demand is no change to it.
+    lazy = {
+        k for kind in type(one).__mro__ for k, v in vars(kind).items() if type(v) is cached_property
+    }
+    if lazy:
+        return [type(one), {k: v for k, v in vars(one).items() if k not in lazy}]
     try:
         return [type(one), one.__reduce_ex__(4)[1:]]
     except TypeError:

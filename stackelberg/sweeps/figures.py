@@ -15,7 +15,7 @@ from stackelberg.sweeps.parameters import ROLES
 from stackelberg.sweeps.saved import Row, Sweep
 from stackelberg.sweeps.tables import file_stem
 
-MOST_LINES, MOST_PANELS = 10, 12
+MOST_LINES, MOST_PANELS = 10, 21
 MOST_EXHIBITED = 6
 """Settings whose game's pictures are drawn unasked; ``Sweep.plot`` draws any of the others."""
 _SEEDS_IN_A_BAND = 1024

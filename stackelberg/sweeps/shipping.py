@@ -5,6 +5,7 @@ import platform
 import sys
 import tempfile
 from pathlib import Path
+from pickle import PicklingError
 from typing import Any
 
 import cloudpickle
@@ -25,7 +26,7 @@ def pickled(plan: Plan, value: Any) -> bytes:
         cloudpickle.register_pickle_by_value(sys.modules[name])
     try:
         return bytes(cloudpickle.dumps(value))
-    except TypeError as error:
+    except (TypeError, PicklingError) as error:
         raise InputError(f"the scenario cannot be sent to a worker: {error}") from None
     finally:
         for name in new:
@@ -50,6 +51,8 @@ class Parcel:
         searched = [root.parent for root in plan.roots] + [Path(one).resolve() for one in sys.path]
         self.search = list(filter(self._holds, searched))
         self.source = pickled(plan, plan.scenario.file or plan.scenario.function)
+        # A value that cannot travel is refused before Ray starts.
+        pickled(plan, [setting.values for setting in plan.settings])
         self._mirror: tempfile.TemporaryDirectory[str] | None = None
 
     def open(self) -> Scenario:

@@ -54,7 +54,7 @@ def describe(sweep: Sweep) -> str:
         [sweep.record["scenario"], *(f"{k}={v}" for k, v in fixed if k not in sweep.axes)]
     )
     several = any(row["ok"] > 1 for row in rows)
-    parts = [f"{title}\n{'means ± 95% intervals over seeds' * several}".strip(), _text(rows)]
+    parts = [title, "means ± 95% intervals over seeds\n" * several + _text(rows)]
     tables = _report_tables(sweep)
     # With a report and many settings, the report is the short version.
     if not tables or len(rows) == 1:

@@ -10,7 +10,9 @@ import pytest
 from pandas.testing import assert_frame_equal
 from sweep_kit import quiet, table, wait_for
 
-from stackelberg import InputError, load_sweep
+from stackelberg import InputError, Pairing, load_sweep
+from stackelberg.agents import FixedLeader, SoftmaxFollower
+from stackelberg.incentive.published import small_game
 
 BRIEFLY = ("--no-plots", "--quiet", "--workers", 0, "--out", "out")
 
@@ -134,3 +136,12 @@ def test_a_damaged_batch_is_named_and_can_be_run_again(scenario):
         quiet(scenario, "out", seeds=3)
     file.unlink()
     assert_frame_equal(quiet(scenario, "out", seeds=3).summary, whole)
+
+
+def test_a_game_that_has_been_played_is_still_the_same_game():
+    game = small_game(0.2)
+    for seeds in (1, 2):
+        saved = quiet(
+            lambda: Pairing(game, FixedLeader([1.0]), SoftmaxFollower(), 1), "out", seeds=seeds
+        )
+    assert saved.summary.status.tolist() == ["ok", "ok"]

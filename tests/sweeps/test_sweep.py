@@ -1,5 +1,6 @@
 """What a sweep in one process computes."""
 
+import threading
 import time
 from pathlib import Path
 
@@ -147,6 +148,20 @@ def test_a_long_sweep_moves_to_ray_and_a_short_one_stays(monkeypatch):
     quiet(quadratic, "short", rounds=[500, 501])
     quiet(quadratic, "long", rounds=[10**6 + more for more in range(8)])
     assert left == [False, True]
+
+
+def test_what_cannot_travel_is_refused_for_workers_and_otherwise_stays(monkeypatch):
+    lock = threading.Lock()
+
+    def locked(rounds: int = 60):
+        with lock:
+            return quadratic(rounds=rounds)
+
+    with pytest.raises(InputError, match="cannot be sent to a worker"):
+        quiet(locked, "refused", workers=1)
+    monkeypatch.setattr(inprocess, "_EVIDENCE", 0)
+    monkeypatch.setattr(inprocess, "RAY_START", -1e9)
+    assert len(quiet(locked, "out", rounds=[60, 61], workers=None).summary) == 2
 
 
 @pytest.mark.parametrize(
