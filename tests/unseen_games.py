@@ -1,80 +1,43 @@
-"""Families of random games with one optimum that is known by construction."""
+"""Seeded incentive games that no default was chosen for."""
 
 import numpy as np
-from gymnasium.spaces import Box
 
-from stackelberg import ContinuousGame
-
-KINDS = ("smooth", "bound", "kink", "ridge", "clipped", "unbounded", "valley")
+from stackelberg import MDP, IncentiveGame, L1Cost
+from stackelberg.mdp.grid import Grid
 
 
-def unseen_game(kind, dim, seed, noise=0.0):
-    """A game and its follower's step. Utilities and strategies come in random units.
-
-    The leader earns shape(u) + pull·(v − BR(u)), in coordinates u and v of order one, so its
-    objective is shape(u) while its own gradient misleads it. In the "clipped" kind a bound of the
-    follower puts the kink there instead.
-    """
-    rng = np.random.default_rng([seed, dim, KINDS.index(kind)])
-    level, unit = 10 ** rng.uniform(-3, 3), 10 ** rng.uniform(-2, 2, dim)
-    y_unit = 10 ** rng.uniform(-2, 2)
-    shift = unit * rng.uniform(-3, 3, dim)
-    best = rng.uniform(-0.7, 0.7, dim)
-    turn = np.linalg.qr(rng.standard_normal((dim, dim))).Q
-    mix, pull = rng.standard_normal((dim, dim)) / dim**0.5, rng.standard_normal(dim)
-    weights, stiffness = rng.uniform(1, 5, dim), rng.uniform(1, 4, dim)
-    slope = np.zeros(dim)
-    if kind == "bound":
-        held = np.arange(dim) < (dim + 1) // 2
-        best[held] = np.sign(best[held])
-        slope[held] = best[held] * rng.uniform(0.3, 2, held.sum())
-    if kind == "unbounded":
-        unit, shift, best = np.full(dim, 10 ** rng.uniform(-1, 2)), np.zeros(dim), 3 * best
-
-    def offset(x):
-        return (x.T - shift) / unit - best
-
-    def response(u):
-        return u @ mix + 0.3 * np.sin(2 * u)
-
-    def shape(u):
-        z = u @ turn
-        if kind == "valley":
-            z = z + 0.5 * np.roll(z, 1, axis=-1) ** 2 * (np.arange(dim) > 0)
-            return -(z**2 * np.geomspace(1, 20, dim)).sum(axis=-1)
-        if kind == "unbounded":
-            return -(weights * np.sqrt(1 + z**2)).sum(axis=-1)
-        bowl = u @ slope - (weights * (np.exp(z) - z)).sum(axis=-1)
-        if kind == "kink":
-            return bowl - (np.abs(u) + 0.5 * u).sum(axis=-1)
-        return bowl - (kind == "ridge") * 2 * (np.abs(z[..., 0]) + 0.4 * z[..., 0])
-
-    def leader(x, y):
-        u, v = offset(x), y.T / y_unit
-        if kind == "clipped":
-            return level * (shape(u) + response(u)[..., 0] - 2.5 * v[..., 0])
-        return level * (shape(u) + (v - response(u)) @ pull)
-
-    def follower(x, y):
-        return -((y.T / y_unit - response(offset(x))) ** 2 * stiffness).sum(axis=-1) * y_unit**2 / 2
-
-    reach = np.inf if kind == "unbounded" else 1
-    y_high = np.full(dim, 10 * reach * y_unit)
-    y_low = np.where((np.arange(dim) == 0) & (kind == "clipped"), 0, -y_high)
-    game = ContinuousGame(
-        leader,
-        follower,
-        Box(shift - reach * unit, shift + reach * unit, dtype=np.float64),
-        Box(y_low, y_high, dtype=np.float64),
-        noise * level,
-        vectorized=True,
-        solution=shift + unit * best,
-    )
-    game.width = 2 * unit
-    return game
+def random_mdp(rng, states, actions, discount=0.9, successors=3, terminal=()):
+    transitions = np.zeros((states, actions, states))
+    for row in transitions.reshape(-1, states):
+        reached = rng.choice(states, min(successors, states), replace=False)
+        row[reached] = rng.dirichlet(np.ones(len(reached)))
+    return MDP(transitions, initial=0, discount=discount, terminal=terminal)
 
 
-def errors(game, results):
-    """Each result's distance from the solution, in widths of the box."""
-    width = getattr(game, "width", game.leader_space.high - game.leader_space.low)
-    return np.array([np.abs((one.strategy - game.solution) / width).max() for one in results])
+def random_game(seed, **options):
+    """A random MDP with dense rewards of a random size, and up to four payable pairs."""
+    rng = np.random.default_rng(seed)
+    states, actions, size = rng.integers(6, 20), rng.integers(2, 5), 10 ** rng.uniform(-1, 1)
+    mdp = random_mdp(rng, states, actions, terminal=[states - 1] if rng.random() < 0.5 else [])
+    leader, follower = rng.random(mdp.shape) ** 3, size * rng.normal(size=mdp.shape)
+    liked = np.argsort(-leader.ravel())[:8]
+    pairs = [divmod(int(p), actions) for p in rng.choice(liked, rng.integers(1, 5), replace=False)]
+    settings = {"payable": pairs, "cost": L1Cost(rng.uniform(0.03, 0.15) / size)} | options
+    return IncentiveGame(mdp, leader, follower, size * rng.choice([0.03, 0.1, 0.3]), **settings)
+
+
+def random_grid_game(seed, side=None, **options):
+    """A grid like the paper's, with its goals and fires elsewhere, and up to five payable pairs."""
+    rng = np.random.default_rng(seed)
+    side = side or rng.integers(5, 8)
+    marks = np.array(list(("SGGBB" + "F" * (side * side // 8)).ljust(side * side, ".")))
+    grid = Grid("\n".join(map("".join, rng.permutation(marks).reshape(side, side))))
+    mdp = grid.mdp(0.95, terminal="GB", sideways=rng.uniform(0.03, 0.15))
+    follower = grid.reward({"G": 10, "B": rng.uniform(3, 9), "F": -rng.uniform(2, 6)})
+    others = rng.choice(np.setdiff1d(np.arange(grid.states), grid.find("GB")), 3, replace=False)
+    states = [*grid.find("B")[: rng.integers(1, 3)], *others[: rng.integers(4)]]
+    settings = {
+        "payable": [(int(state), int(rng.integers(4))) for state in states],
+        "cost": L1Cost(rng.uniform(0.1, 0.5)),
+    } | options
+    return IncentiveGame(mdp, grid.reward({"B": 10}), follower, rng.choice([0.05, 0.1]), **settings)

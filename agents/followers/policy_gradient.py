@@ -1,0 +1,44 @@
+"""A follower that improves its policy by one gradient step a round."""
+
+import numpy as np
+from scipy.special import log_softmax
+
+from stackelberg import Briefing, Follower, validate
+from stackelberg.agent import Observation
+from stackelberg.mdp.chain import Chain
+from stackelberg.validate import Array
+
+
+class PolicyGradientFollower(Follower):
+    """Natural policy gradient on the entropy-regularised return, from the uniform policy.
+
+    For a softmax policy the step is ``log π ← (1 − rate)·log π + rate·Q^π/τ``, normalised, where
+    ``Q^π`` is the present policy's own soft value under the announced payments. Under a fixed
+    announcement it converges to the best response; a ``rate`` of 1 is soft policy iteration.
+    """
+
+    needs = ("population", "reward")
+
+    def __init__(self, rate: float = 0.15) -> None:
+        self.rate = validate.number("rate", validate.positive("rate", rate), high=1)
+
+    def begin(self, briefing: Briefing, rng: np.random.Generator) -> None:
+        self.population = briefing.population
+        self.rewards = self.population.tables("reward", briefing.reward)
+        self.available = np.array([mdp.available for mdp in self.population.mdps])
+        self._adopt(np.zeros(self.available.shape))
+
+    def act(self, observation: Observation) -> Array:
+        population, target = self.population, np.empty(self.policy.shape)
+        for i, mdp in enumerate(population.mdps):
+            temperature = population.temperatures[i]
+            reward = self.rewards[i] + population.payments[i](observation["announced"])
+            values = Chain(mdp, self.policy[i]).values(reward - temperature * self.logits[i])
+            target[i] = (reward + mdp.discount * mdp.expect(values)) / temperature
+        self._adopt(self.logits + self.rate * (target - self.logits))
+        return self.policy
+
+    def _adopt(self, logits: Array) -> None:
+        log_policy = log_softmax(np.where(self.available, logits, -np.inf), axis=2)
+        self.policy: Array = np.exp(log_policy)
+        self.logits = np.where(self.available, log_policy, 0.0)

@@ -1,0 +1,69 @@
+"""A follower that learns where its actions lead from its own episodes."""
+
+import numpy as np
+from scipy import sparse
+
+from stackelberg import Briefing, Follower, validate
+from stackelberg.agent import Observation
+from stackelberg.learning.sample import Sample
+from stackelberg.validate import Array
+
+_ESCAPE = 1e-3
+"""Undiscounted, it acts at random this often, or a wrong value could trap it in one episode."""
+
+
+class SoftQFollower(Follower):
+    """Soft Q-learning with replay: ``Q ← Q + rate·(r + γ·V(s') − Q)``, once a round.
+
+    ``V(s')`` is the mean soft value over all the steps that it has taken with that pair. It knows
+    its reward, the payments and the terminal states, but learns the transitions. A cold softmax
+    would never try a neglected action again, so each pair is also credited with ``optimism``
+    imagined steps to the best state, which real steps soon outweigh.
+    """
+
+    needs = ("population", "reward", "leader_reward")
+
+    def __init__(self, rate: float = 0.3, optimism: float = 10.0) -> None:
+        self.rate = validate.number("rate", validate.positive("rate", rate), high=1)
+        self.optimism = validate.positive("optimism", optimism)
+
+    def begin(self, briefing: Briefing, rng: np.random.Generator) -> None:
+        self.population = population = briefing.population
+        self.rewards = population.tables("reward", briefing.reward)
+        self.available = np.array([mdp.available for mdp in population.mdps])
+        self.temperatures = np.array(population.temperatures)[:, None, None]
+        self.q, self.tries = np.zeros((2, *self.available.shape))
+        states, actions = briefing.mdp.shape
+        self.steps = [sparse.csr_array((states * actions, states)) for _ in population.mdps]
+        self._soften()
+
+    def act(self, observation: Observation) -> Array:
+        return self.policy
+
+    def observe(self, observation: Observation, reward: float) -> None:
+        population, episodes = self.population, observation["episodes"]
+        own = np.ones((len(episodes), 1))
+        if len(population) > 1:  # Episodes carry no type, so each type takes its likely share.
+            own = Sample(episodes, population).types(list(np.log(self.policy + 1e-300)))[1]
+        pairs = episodes.states * self.q.shape[2] + episodes.actions
+        onward = episodes.next_states >= 0
+        for i, mdp in enumerate(population.mdps):
+            weights, tries, values = own[episodes.owners, i], self.tries[i], self.values[i]
+            tries += np.bincount(pairs, weights, tries.size).reshape(mdp.shape)
+            moves = weights[onward], (pairs[onward], episodes.next_states[onward])
+            self.steps[i] += sparse.csr_array(moves, shape=self.steps[i].shape)
+            hope = self.optimism * values[tries.any(axis=1)].max(initial=0.0)
+            ahead = ((self.steps[i] @ values).reshape(mdp.shape) + hope) / (tries + self.optimism)
+            earned = self.rewards[i] + population.payments[i](observation["announced"])
+            target = earned + mdp.discount * ahead * ~mdp.terminal[:, None]
+            self.q[i] += self.rate * (target - self.q[i])
+        self._soften()
+
+    def _soften(self) -> None:
+        logits = np.where(self.available, self.q / self.temperatures, -np.inf)
+        total = np.logaddexp.reduce(logits, axis=2, keepdims=True)
+        self.values = (self.temperatures * total)[..., 0]
+        self.policy: Array = np.exp(logits - total)
+        if self.population.mdps[0].discount == 1:
+            uniform = self.available / self.available.sum(axis=2, keepdims=True)
+            self.policy += _ESCAPE * (uniform - self.policy)

@@ -1,0 +1,61 @@
+"""Incentive design that learns the follower's reward (Ma et al., 2025, Section 4)."""
+
+from typing import Any
+
+import numpy as np
+
+from stackelberg import Briefing, Leader, validate
+from stackelberg.agent import Observation
+from stackelberg.incentive.base import compact
+from stackelberg.learning.commitment import Commitment
+from stackelberg.learning.study import Study
+from stackelberg.validate import Array
+
+
+class RewardLearningDesign(Leader):
+    """Fits one reward to the episodes of all rounds, and recommends the best design under it.
+
+    It spreads at most ``announcements`` over the run, and holds each for at least ``commitment``
+    rounds. Of these it keeps the rounds since the follower settled, so a follower that learns
+    needs only a longer run. The first announcement pays nothing; the last is the recommendation.
+
+    With ``fit_temperature``, the game's temperature is only a first guess.
+    """
+
+    needs = ("population", "reward", "cost", "limits", "trajectories")
+
+    def __init__(
+        self, fit_temperature: bool = False, commitment: int = 1, announcements: int = 32
+    ) -> None:
+        self.fit_temperature = bool(fit_temperature)
+        self.commitment = validate.whole("commitment", commitment)
+        self.announcements = validate.whole("announcements", announcements, high=1000)
+
+    def begin(self, briefing: Briefing, rng: np.random.Generator) -> None:
+        self.study = Study(briefing, rng, self.fit_temperature)
+        self.held = Commitment(briefing, self.commitment, self.announcements)
+        self.x = self.study.best
+
+    def act(self, observation: Observation) -> Array:
+        return self.x
+
+    def observe(self, observation: Observation, reward: float) -> None:
+        episodes = self.held.add(observation["episodes"])
+        if episodes is not None:
+            self.study.learn(observation["announced"], episodes)
+            # There is no use in a hope that no announcement is left to follow up.
+            hopeful = self.held.left >= self.held.count / 4
+            self.x = self.study.propose(hopeful) if self.held.left > 1 else self.study.best
+
+    def recommend(self) -> Array:
+        return self.study.best
+
+    def report(self) -> dict[str, Any]:
+        """The fitted reward (up to shaping) and temperature, and the value that they predict."""
+        study, posterior = self.study, self.study.posterior
+        return {
+            "reward": compact(posterior.rewards(study.fit)),
+            "temperature": posterior.followers(study.fit).temperatures[0],
+            "predicted_value": study.objective(study.fit).value(study.best),
+            "trajectories_used": sum(sample.size for sample in posterior.samples),
+        }

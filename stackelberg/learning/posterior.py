@@ -1,0 +1,220 @@
+"""The follower's reward, fitted to the episodes of all announcements at once.
+
+The likelihood is that of a softmax follower, and the prior is Gaussian and weak. The data say
+nothing about shaping (Theorem 3 of Ma et al.), so the prior settles it, and no design depends on it.
+"""
+
+import math
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from stackelberg.errors import DivergenceError
+from stackelberg.incentive.population import Population
+from stackelberg.learning.curvature import Curvature, weigh
+from stackelberg.learning.sample import Sample
+from stackelberg.mdp.episodes import Episodes
+from stackelberg.mdp.soft import SoftSolution, solve_soft
+from stackelberg.search.limits import Limits
+from stackelberg.validate import Array
+
+_GAIN_PRECISION = 0.25
+"""The prior on the logarithm of a fitted temperature has a standard deviation of 2."""
+_ACCURACY = 1e-7
+_CG_STEPS = 40
+
+
+@dataclass
+class Fit:
+    """A value of the parameters, and what it makes of the samples.
+
+    A follower at ``1/gain`` times the nominal temperature acts like one at the nominal temperature
+    whose reward and payments are ``gain`` times as large. ``point`` holds that reward, flattened
+    from ``[type, state, action]``, and then the logarithm of the gain.
+    """
+
+    point: Array
+    loss: float = math.inf
+    """Minus the log-posterior, up to a constant."""
+    solutions: list[list[SoftSolution]] = field(default_factory=list)
+    counts: list[Array] = field(default_factory=list)
+
+    @cached_property
+    def scores(self) -> Array:
+        """Each sample's gradient of the log-likelihood, as ``[sample, type, state, action]``."""
+        return np.array(
+            [
+                list(map(SoftSolution.pull_back_log_policy, solutions, counts))
+                for solutions, counts in zip(self.solutions, self.counts, strict=True)
+            ]
+        )
+
+    @property
+    def gain(self) -> float:
+        return math.exp(self.point[-1])
+
+
+class Posterior:
+    """The samples so far, and a prior under which rewards have a size of about ``scale``."""
+
+    def __init__(
+        self, population: Population, limits: Limits, width: float, fit_temperature: bool
+    ) -> None:
+        """``scale`` is ``width`` times the largest payment or toll.
+
+        A preference that is much stronger than that cannot be overcome, whatever its size.
+        """
+        self.population, self.fit_temperature = population, fit_temperature
+        low, high = limits.low, limits.high
+        self._most = np.array([table.largest(low, high) for table in population.payments])
+        reach = max(self._most.max(), *(np.abs(table(high)).max() for table in population.payments))
+        temperature = min(population.temperatures)
+        self.scale = scale = float(np.clip(width * reach, 5 * temperature, 1e4 * temperature))
+        self.shape = (len(population), *population.mdps[0].shape)
+        self.samples: list[Sample] = []
+        self._paid: list[Array] = []
+        # Much of a reward belongs to the state, whatever is done there.
+        self.covariance = scale**2 * (0.8 + 0.2 * np.eye(self.shape[2]))
+        self._precision = np.linalg.inv(self.covariance)
+
+    def add(self, episodes: Episodes, paid: Array) -> None:
+        """Take in episodes, and the ``[type, state, action]`` payments that were in force."""
+        self.samples.append(Sample(episodes, self.population))
+        self._paid.append(paid)
+
+    def rewards(self, fit: Fit) -> Array:
+        """The fitted ``[type, state, action]`` reward, in the units of the payments."""
+        return self.table(fit.point) / fit.gain
+
+    def followers(self, fit: Fit) -> Population:
+        """The followers at their fitted temperatures."""
+        temperatures = tuple(one / fit.gain for one in self.population.temperatures)
+        return replace(self.population, temperatures=temperatures)
+
+    def table(self, point: Array) -> Array:
+        return point[:-1].reshape(self.shape)
+
+    def first(self, rng: np.random.Generator) -> Fit:
+        """A fit to start from. Noise of the size of the temperature tells equal types apart."""
+        temperature = min(self.population.temperatures)
+        rewards = 0.1 * temperature * rng.standard_normal(self.shape)
+        if self.population.mdps[0].discount == 1:
+            rewards -= self._most + max(self.population.temperatures) * math.log(3 * self.shape[2])
+        return Fit(np.append(rewards, 0.0))
+
+    def tilt(self, mean: Array) -> Array:
+        """The ``tilt`` that moves the prior's mean to a ``[type, state, action]`` table."""
+        return np.append(mean @ self._precision, 0.0)
+
+    def maximise(
+        self, start: Fit, tilt: Array | None = None, steps: int = 60, tolerance: float = 0.02
+    ) -> Fit:
+        """The least of ``loss − tilt·point``, by damped Gauss-Newton steps.
+
+        It stops when a step gains less than ``tolerance``, in units of log-probability.
+        """
+        tilt = np.zeros_like(start.point) if tilt is None else tilt
+        fit, damping = self.evaluate(start.point, start), 1.0
+        for _ in range(steps):
+            downhill = tilt - self._gradient(fit)
+            step = self.solve(fit, downhill, damping)
+            promise, length, gained = downhill @ step, 1 / max(1.0, abs(step[-1])), 0.0
+            while length * promise > 1e-3 * tolerance and length > 1e-9:
+                trial = self.attempt(fit.point + length * step, fit)
+                gained = fit.loss - trial.loss + length * (tilt @ step)
+                if gained > 0.05 * length * promise:
+                    fit = trial
+                    break
+                length, gained = length / 4, 0.0
+            if gained < tolerance and (damping < 0.1 or length < 1):
+                break
+            damping = damping / 4 if length == 1 else min(4 * damping, 16.0)
+        return fit
+
+    def evaluate(self, point: Array, warm: Fit) -> Fit:
+        rewards, population = self.table(point), self.population
+        prior = np.vdot(rewards, rewards @ self._precision) + _GAIN_PRECISION * point[-1] ** 2
+        fit = Fit(point, float(prior) / 2)
+        for k, (sample, paid) in enumerate(zip(self.samples, self._paid, strict=True)):
+            nearby = warm.solutions[k] if k < len(warm.solutions) else [None] * len(population)
+            solutions = [
+                solve_soft(*arguments, tolerance=_ACCURACY)
+                for arguments in zip(
+                    population.mdps,
+                    rewards + fit.gain * paid,
+                    population.temperatures,
+                    nearby,
+                    strict=True,
+                )
+            ]
+            likelihood, counts = sample.attribute([one.log_policy for one in solutions])
+            fit.loss -= likelihood
+            fit.solutions.append(solutions)
+            fit.counts.append(counts)
+        return fit
+
+    def solve(self, fit: Fit, right: Array, damping: float = 0.0, exact: bool = False) -> Array:
+        """The inverse of the curvature at ``fit``, applied to a vector."""
+        limits = (1e-4, 25 * _CG_STEPS) if exact else (0.03, _CG_STEPS)
+        answer, border = np.zeros(self.shape), np.zeros(self.shape)
+        shifted, corner = np.zeros(self.shape), _GAIN_PRECISION
+        for kind in range(self.shape[0]):
+            solutions = [one[kind] for one in fit.solutions]
+            weights = _weights(
+                solutions, np.array(fit.counts)[:, kind], fit.scores[:, kind], damping
+            )
+            curvature = Curvature(solutions, weights, self._precision)
+            answer[kind] = curvature.solve(self.table(right)[kind], *limits)
+            if self.fit_temperature:
+                for solution, weight, paid in zip(solutions, weights, self._paid, strict=True):
+                    change = solution.push_forward(fit.gain * paid[kind])
+                    border[kind] += solution.pull_back_log_policy(weigh(weight, change))
+                    corner += np.vdot(change, weigh(weight, change))
+                shifted[kind] = curvature.solve(border[kind], *limits)
+        # The gain is one more unknown, which a Schur complement adds to the types' own solves.
+        gain = (right[-1] - np.vdot(border, answer)) / (corner - np.vdot(border, shifted))
+        gain = gain if self.fit_temperature else 0.0
+        return np.append(answer - gain * shifted, gain)
+
+    def _gradient(self, fit: Fit) -> Array:
+        by_reward = self.table(fit.point) @ self._precision - fit.scores.sum(axis=0)
+        by_gain = _GAIN_PRECISION * fit.point[-1] - fit.gain * np.vdot(fit.scores, self._paid)
+        return np.append(by_reward, by_gain)
+
+    def attempt(self, point: Array, warm: Fit) -> Fit:
+        """A trial point. Undiscounted, it is refused if some payment would let it earn for ever."""
+        population, trial = self.population, Fit(point)
+        try:
+            if population.mdps[0].discount == 1:
+                richest = self.table(point) + trial.gain * self._most
+                for arguments in zip(
+                    population.mdps, richest, population.temperatures, strict=True
+                ):
+                    solve_soft(*arguments)
+            return self.evaluate(point, warm)
+        except DivergenceError:
+            return trial
+
+
+def _weights(solutions: list[SoftSolution], counts: Array, scores: Array, damping: float) -> Array:
+    """Expected counts, raised where Fisher's information would invite a step that is too long.
+
+    An action seen more often than expected gets the logarithmic mean of the two counts, with which
+    one step corrects its odds. An unlikely one gets ``damping`` over its squared log-odds, which
+    keeps a step from closing that gap at once. And where the data push a state's value down, its
+    actions tie at a kink of the soft maximum: Newton's second-order term counts as visits there.
+    """
+    visits = counts.sum(axis=2, keepdims=True)
+    log_policy = np.array([solution.log_policy for solution in solutions])
+    policy = np.array([solution.policy for solution in solutions])
+    expected = visits * policy
+    if damping == 0:
+        return expected
+    surplus = counts > 1.001 * expected + 1e-9
+    odds = np.log((counts / np.maximum(visits, 1e-300))[surplus]) - log_policy[surplus]
+    expected[surplus] = (counts - expected)[surplus] / odds
+    pressure = np.maximum(-solutions[0].temperature * scores.sum(axis=2, keepdims=True), 0.0)
+    floor = damping * np.minimum(visits + pressure, 1) / (2 - log_policy) ** 2
+    raised: Array = np.maximum(expected + pressure * policy, floor)
+    return raised

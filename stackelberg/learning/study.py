@@ -1,0 +1,107 @@
+"""Designing against a fitted reward, and choosing the next announcement to learn from."""
+
+import numpy as np
+
+from stackelberg.briefing import Briefing
+from stackelberg.incentive.objective import DesignObjective
+from stackelberg.incentive.outlook import Belief
+from stackelberg.learning.posterior import Fit, Posterior
+from stackelberg.mdp.episodes import Episodes
+from stackelberg.validate import Array
+
+_PRIOR_WIDTH = 0.15
+_HOPE, _WHIM = 2.0, 0.3
+"""How far a hopeful prior leans towards the leader's reward, and at random, in its own scale."""
+_EFFORT = 0.06
+"""The share of a full search for each announcement. Each resumes from the last one's designs."""
+_SETTLED = 0.02
+"""Hopes within this share of the gain leave no room for a trial."""
+_SACRIFICES = (0.1, 0.01, 0.03, 0.002)
+"""The shares of the gain that later announcements give up in turn, to see the follower waver."""
+
+
+class Study:
+    """What an uncoupled leader has learnt of the follower, and ``best``, its design for that."""
+
+    def __init__(
+        self,
+        briefing: Briefing,
+        rng: np.random.Generator,
+        fit_temperature: bool,
+        prior_width: float = _PRIOR_WIDTH,
+    ) -> None:
+        population = briefing.population
+        self.limits, self.cost, self.rng = briefing.limits, briefing.cost, rng
+        self.leader_rewards = population.tables("reward", briefing.reward)
+        wishes = self.leader_rewards - np.median(self.leader_rewards)
+        self.wishes = wishes / (np.abs(wishes).max() or 1.0)
+        """The direction in which a follower's reward becomes more like the leader's."""
+        self.posterior = Posterior(population, self.limits, prior_width, fit_temperature)
+        self.fit = self.posterior.first(rng)
+        self.best: Array = self.limits.low.copy()
+        self._tried: list[Array] = []
+        self._pool: list[Array] = []
+        self._proven = -np.inf
+
+    def objective(self, fit: Fit) -> DesignObjective:
+        """The design problem, if the follower is as ``fit`` says."""
+        belief = Belief([(self.posterior.followers(fit), self.posterior.rewards(fit))])
+        return DesignObjective(belief, self.leader_rewards, self.cost, self.limits)
+
+    def learn(self, x: Array, episodes: Episodes) -> None:
+        """Refit, and climb from the announcements that look best now.
+
+        The fit is a guess far from all that was tried, so only ``propose`` searches globally.
+        """
+        posterior = self.posterior
+        posterior.add(episodes, np.array([table(x) for table in posterior.population.payments]))
+        self._tried.append(x)
+        self.fit = posterior.maximise(self.fit)
+        objective = self.objective(self.fit)
+        starts = [self.best, *self._tried]
+        values = np.array([objective.value(start) for start in starts])
+        self._proven = values[1:].max()
+        peaks = [self._climb(objective, starts[i]) for i in np.argsort(-values)[:3]]
+        self.best = max([self.limits.low.copy(), *peaks], key=objective.value)
+
+    def propose(self, hopeful: bool) -> Array:
+        """An announcement that earns nearly what can be hoped for, and tests that hope.
+
+        A hopeful fit is the follower who is most like the leader, of those that the data allow. If
+        its best design promises more than has been proven, half of the difference is spent on
+        paying more: whether the follower then moves or not, that difference halves.
+        """
+        objective = self.objective(self._hopeful_fit() if hopeful else self.fit)
+        found = objective.design(self.rng, _EFFORT, [self.best, *self._pool[:2]])
+        self._pool = found.pool
+        gain, unproven = found.value - objective.value(self.limits.low), found.value - self._proven
+        if unproven > _SETTLED * gain:
+            return self._rescaled(objective, found.x, 8.0, found.value - unproven / 2)
+        sacrifice = _SACRIFICES[len(self._tried) % len(_SACRIFICES)] * gain
+        return self._rescaled(objective, found.x, 0.5, found.value - sacrifice)
+
+    def _hopeful_fit(self) -> Fit:
+        posterior = self.posterior
+        whim = (
+            self.rng.standard_normal(posterior.shape) @ np.linalg.cholesky(posterior.covariance).T
+        )
+        mean = _HOPE * posterior.scale * self.wishes + _WHIM * whim
+        return posterior.maximise(self.fit, posterior.tilt(mean), steps=15, tolerance=0.1)
+
+    def _climb(self, objective: DesignObjective, x: Array) -> Array:
+        limits = self.limits
+        if limits.max_sites is not None:
+            limits = limits.only(np.isin(limits.groups, limits.used(x)))
+        objective.precision = 1e-6 * objective.stake
+        return objective.climb(objective.evaluate, x, limits, 40)
+
+    def _rescaled(self, objective: DesignObjective, x: Array, far: float, target: float) -> Array:
+        """``x`` times the factor between 1 and ``far`` at which its value falls to ``target``."""
+        # Past the budget, projection would change the design and not just its size.
+        near, far = 1.0, min(far, max(1.0, self.limits.budget / (x.sum() or 1.0)))
+        for _ in range(10):
+            middle = (near * far) ** 0.5
+            above = objective.value(self.limits(middle * x)) > target
+            near, far = (middle, far) if above else (near, middle)
+        scaled: Array = self.limits(near * x)
+        return scaled
