@@ -90,7 +90,17 @@ def _passes(
 
 
 @kernel(writes="mass live total")
-def _forward(into: Index, source: Index, chance: Array, start: Array, sensor: Index, shown: Array, mass: Array, live: Mask, total: Array) -> None:
+def _forward(
+    into: Index,
+    source: Index,
+    chance: Array,
+    start: Array,
+    sensor: Index,
+    shown: Array,
+    mass: Array,
+    live: Mask,
+    total: Array,
+) -> None:
     """mass[t, s] = P(s at t, reading t | earlier readings), and its total over states."""
     kept, states, lanes = mass.shape
     row, scale = np.empty(lanes), np.empty(lanes)
@@ -121,7 +131,18 @@ def _forward(into: Index, source: Index, chance: Array, start: Array, sensor: In
 
 
 @kernel(writes="slopes")
-def _backward(into: Index, source: Index, chance: Array, sensor: Index, shown: Array, mass: Array, live: Mask, total: Array, weights: Array, slopes: Array) -> None:
+def _backward(
+    into: Index,
+    source: Index,
+    chance: Array,
+    sensor: Index,
+    shown: Array,
+    mass: Array,
+    live: Mask,
+    total: Array,
+    weights: Array,
+    slopes: Array,
+) -> None:
     """Run ``_forward`` in reverse; ``ahead`` is the derivative by ``mass`` at two steps in turn."""
     steps, states, lanes = mass.shape
     ahead, row, scale = np.empty((2, states, lanes)), np.empty(lanes), np.empty(lanes)
@@ -154,7 +175,15 @@ def _backward(into: Index, source: Index, chance: Array, sensor: Index, shown: A
 
 
 @kernel()
-def _in_logs(into: Index, source: Index, chance: Array, start: Array, sensor: Index, emission: Array, readings: Readings) -> tuple[float, int]:
+def _in_logs(
+    into: Index,
+    source: Index,
+    chance: Array,
+    start: Array,
+    sensor: Index,
+    emission: Array,
+    readings: Readings,
+) -> tuple[float, int]:
     """The forward pass with every number a logarithm, so that no trailing state is lost."""
     before, now, total = start.copy(), start.copy(), 0.0
     for t in range(len(readings)):

@@ -157,7 +157,9 @@ class InferenceGame(PolicyGame):
     def exhibits(self, result: "Result") -> list[Exhibit]:
         x = result.strategy
         tables = self.confusion(np.zeros(len(x))), self.confusion(x)
-        data = {name: np.array([getattr(one, name) for one in tables]) for name in Confusion._fields}
+        data = {
+            name: np.array([getattr(one, name) for one in tables]) for name in Confusion._fields
+        }
         data["types"] = np.array([one.name or str(i) for i, one in enumerate(self.types)])
         return [
             Exhibit("payments", "table", self.payment_columns(x)),

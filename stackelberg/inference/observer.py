@@ -67,7 +67,9 @@ class Observer:
                 return None
         return frozen(listed)
 
-    def sample(self, policies: Policies, counts: Iterable[int], rng: np.random.Generator) -> Readings:
+    def sample(
+        self, policies: Policies, counts: Iterable[int], rng: np.random.Generator
+    ) -> Readings:
         """So many sequences of each type, one type after another."""
         drawn = zip(self.models, policies, counts, strict=True)
         return np.vstack([m.sample(p, int(n), self.horizon, rng) for m, p, n in drawn if n])
@@ -148,8 +150,12 @@ class Observer:
         groups = []
         for length in np.unique(lengths).tolist():
             rows = np.flatnonzero(lengths == length)
-            block = validate.array("readings", [list(readings[row]) for row in rows], (None, length))
-            for row, step in np.argwhere((block < 0) | (block >= self.symbols) | (block % 1 != 0))[:1]:
+            block = validate.array(
+                "readings", [list(readings[row]) for row in rows], (None, length)
+            )
+            for row, step in np.argwhere((block < 0) | (block >= self.symbols) | (block % 1 != 0))[
+                :1
+            ]:
                 raise InputError(
                     f"sequence {rows[row]} of the readings has {block[row, step]:g} at step {step}, "
                     f"but readings are whole numbers from 0 to {self.symbols - 1}"

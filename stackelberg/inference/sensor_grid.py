@@ -122,5 +122,7 @@ class SensorGrid(InferenceGame):
             raise InputError(f"{name} must be a map as text, not {text!r:.80}")
         layer = Grid(text.replace(WALL, _BLANK))
         if layer.shape != self.grid.shape:
-            raise InputError(f"{name} has shape {layer.shape}, but the terrain has {self.grid.shape}")
+            raise InputError(
+                f"{name} has shape {layer.shape}, but the terrain has {self.grid.shape}"
+            )
         return layer.symbols.reshape(layer.shape)[tuple(self.grid.cells.T)]

@@ -1,0 +1,97 @@
+"""Designs for a belief that changes, without a whole search at each change."""
+
+import hashlib
+from collections.abc import Iterable
+from typing import NamedTuple, TypeAlias
+
+import cloudpickle
+import numpy as np
+
+from stackelberg.inference.design import design
+from stackelberg.inference.entropy import bits
+from stackelberg.inference.observer import Evidence
+from stackelberg.inference.problem import InferenceProblem, Solutions
+from stackelberg.search.limits import Limits
+from stackelberg.validate import Array
+
+Suspects: TypeAlias = tuple[int, ...]
+
+_SUSPECT = 0.05
+"""A type is a suspect while it is at least this likely, relative to the leading one."""
+_REDESIGN_EFFORT = 0.1
+_KEPT = 3
+_SAMPLES_A_TYPE = 300
+_latest: dict[bytes, "Repertoire"] = {}
+
+
+class Option(NamedTuple):
+    """A design, with what it takes to judge it under any belief at once."""
+
+    x: Array
+    solutions: Solutions
+    evidence: Evidence
+
+
+class Repertoire:
+    """Designs for the prior, or else ``start``, and for any set of suspects that is asked about.
+
+    Under a belief, a design is worth the share of the remaining entropy that it removes, less its
+    cost. Counting bits instead would stop paying just when the last doubt is dearest to remove.
+
+    Every design follows from the arguments alone, whatever was asked before it.
+    """
+
+    def __init__(
+        self, problem: InferenceProblem, limits: Limits, effort: float, start: Array | None
+    ) -> None:
+        self.problem, self.limits, self.effort = problem, limits, effort
+        rng = np.random.default_rng(0)
+        first = design(problem, limits, rng, effort) if start is None else [start]
+        self.first = self._options(first, rng)
+        self._made: dict[Suspects, list[Option]] = {}
+        if start is None:
+            self._made[suspects(problem.prior)] = []
+
+    @classmethod
+    def shared(
+        cls, problem: InferenceProblem, limits: Limits, effort: float, start: Array | None
+    ) -> "Repertoire":
+        """The last one again if the arguments are equal, so that many seeds need one search."""
+        key = hashlib.sha256(cloudpickle.dumps((problem, limits, effort, start))).digest()
+        repertoire = _latest.get(key) or cls(problem, limits, effort, start)
+        _latest.clear()
+        _latest[key] = repertoire
+        return repertoire
+
+    def best(self, belief: Array, met: Iterable[Suspects]) -> Option:
+        """The best for a belief among the first designs, and those for these sets of suspects."""
+        options = self.first + [option for group in met for option in self._for(group)]
+        problem = self._under(belief)
+        return max(options, key=lambda option: problem.value(*option))
+
+    def _for(self, group: Suspects) -> list[Option]:
+        if group not in self._made:
+            # The design has to serve for as long as these are the suspects, whichever of them leads.
+            even = np.bincount(group, minlength=len(self.problem.prior)) / len(group)
+            rng, effort = np.random.default_rng([1, *group]), _REDESIGN_EFFORT * self.effort
+            found = design(self._under(even), self.limits, rng, effort, [self.first[0].x])
+            self._made[group] = self._options(found, rng)
+        return self._made[group]
+
+    def _under(self, belief: Array) -> InferenceProblem:
+        worth = bits(self.problem.prior) / max(float(bits(belief)), 1e-12)
+        return self.problem.believing(belief, float(worth))
+
+    def _options(self, designs: list[Array], rng: np.random.Generator) -> list[Option]:
+        types = len(self.problem.prior)
+        even = self.problem.believing(np.full(types, 1 / types))
+        responses = ((x, even.respond(x)) for x in designs[:_KEPT])
+        return [
+            Option(x, one, even.evidence(one, _SAMPLES_A_TYPE * types, rng)) for x, one in responses
+        ]
+
+
+def suspects(belief: Array) -> Suspects:
+    """The two likeliest types, and any other that is near the leading one."""
+    least = min(_SUSPECT * belief.max(), np.sort(belief)[-2:].min())
+    return tuple(np.flatnonzero((belief >= least) & (belief > 0)).tolist())
