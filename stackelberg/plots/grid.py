@@ -26,20 +26,20 @@ def draw(figure: Figure, data: Mapping[str, NDArray[Any]]) -> None:
     before, middle, after = figure.subplots(1, 3)
     busiest = max(data["occupancy_before"].max(), data["occupancy_after"].max())
     for axes, when in ((before, "before"), (after, "after")):
-        image = _paint(axes, data, data[f"occupancy_{when}"], "Blues", PowerNorm(0.5, 0, busiest))
+        image = paint(axes, data, data[f"occupancy_{when}"], "Blues", PowerNorm(0.5, 0, busiest))
         _arrows(axes, data, data[f"policy_{when}"])
         axes.set_title(f"Policy and occupancy {when}")
         figure.colorbar(image, ax=axes, label="discounted visits", shrink=0.8)
-    figure.colorbar(_payments(middle, data), ax=middle, label="payment (toll < 0)", shrink=0.8)
+    figure.colorbar(paint_payments(middle, data), ax=middle, label="payment (toll < 0)", shrink=0.8)
     middle.set_title("Payments")
 
 
-def _paint(
+def paint(
     axes: Axes,
     data: Mapping[str, NDArray[Any]],
     values: NDArray[Any],
     colours: str,
-    norm: Normalize,
+    norm: Normalize | None,
 ) -> Any:
     cells = data["cells"]
     picture = np.full(cells.max(axis=0) + 1, np.nan)
@@ -73,14 +73,14 @@ def _arrows(axes: Axes, data: Mapping[str, NDArray[Any]], policy: NDArray[Any]) 
     )  # fmt: skip
 
 
-def _payments(axes: Axes, data: Mapping[str, NDArray[Any]]) -> Any:
+def paint_payments(axes: Axes, data: Mapping[str, NDArray[Any]]) -> Any:
     """Each cell is cut into four triangles, one on the side to which each action moves."""
     payments, cells = data["payments"], data["cells"]
     largest = float(np.abs(payments).max()) or 1.0
     norm = Normalize(-largest, largest)
     strongest = payments[np.arange(len(cells)), np.abs(payments).argmax(axis=1)]
     small = len(cells) <= _MOST_ARROWS
-    image = _paint(axes, data, 0 * strongest if small else strongest, "PiYG", norm)
+    image = paint(axes, data, 0 * strongest if small else strongest, "PiYG", norm)
     if not small:
         return image
     states, actions = np.nonzero(payments)
