@@ -43,7 +43,7 @@ class GradientDesign(Leader):
         shape = briefing.action_space.shape
         starts = [] if self.start is None else [validate.array("start", self.start, shape)]
         if self.step is None:
-            self.x = self.objective.design(rng, self.effort, starts, self.progress).x
+            self.x = self.objective.design(rng, self.effort, starts, self.progress, thorough=True).x
         else:
             self.x = self.project(starts[0] if starts else np.zeros(shape))
             self.value, self.gradient = self.objective.evaluate(self.x)

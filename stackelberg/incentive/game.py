@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from stackelberg.result import Result
 
 MAX_TRAJECTORIES = 10_000_000
-_GRADIENT_TOLERANCE = 1e-8
+_GRADIENT_TOLERANCE = 1e-9
 
 
 class IncentiveGame(PolicyGame):

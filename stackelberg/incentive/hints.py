@@ -37,7 +37,7 @@ class Hints:
         self.stake = float(abs(gain) or np.abs(leader_rewards).max() or 1.0)
         regret = float(np.vdot(after, self.regrets) / after.sum())
         self.scale = float(min(3 * regret, limits.high.max()) or limits.high.max() or 1.0)
-        self.softest = max(1.0, 0.3 * self.scale / min(followers.temperatures))
+        self.softest = max(1.0, self.scale / min(followers.temperatures))
 
     def starts(self, rng: np.random.Generator) -> Iterator[Array]:
         """Designs that push the followers towards one compromise after another."""
@@ -45,12 +45,14 @@ class Hints:
             weight = self.weight * 10 ** rng.uniform(-1.5, 1.0)
             solutions = self._compromise(weight)
             after = _occupancies(solutions)
-            kind = rng.integers(3)
+            kind = rng.integers(4)
             if kind == 0:
                 tables = weight * (self.wishes - np.median(self.wishes))
             elif kind == 1:
                 policies = np.array([one.policy for one in solutions])
                 tables = policies * self.regrets - (1 - policies) * 0.1 * self.scale
+            elif kind == 2:
+                tables = rng.normal(size=after.shape) * self.scale * 10 ** rng.uniform(-0.7, 0.3)
             else:
                 shift = after - self.before
                 tables = (

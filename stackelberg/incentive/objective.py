@@ -63,10 +63,15 @@ class DesignObjective(Objective):
 
     @property
     def effort(self) -> int:
-        """The default number of evaluations: fewer for few coordinates, and for a large model."""
+        """The evaluations in one run: fewer for few coordinates, and for a large model."""
+        return int(min(500 * (1 + self.limits.low.size**0.65), 7000, self._affordable))
+
+    @property
+    def _affordable(self) -> float:
+        """The evaluations in all runs: a few seconds' worth for a small model, and never few."""
         mdps = self.outlook.belief.models[0][0].mdps
-        work = self.outlook.cases * sum(mdp.transitions.nnz + 2000 for mdp in mdps)
-        return int(min(1000 * (1 + self.limits.low.size**0.65), max(4e8 / work, 1000)))
+        entries = self.outlook.cases * sum(mdp.transitions.nnz + 1500 for mdp in mdps)
+        return float(np.clip(min(2.5e7 / entries**0.75, 4.5e8 / entries), 600, 50_000))
 
     def design(
         self,
@@ -74,9 +79,14 @@ class DesignObjective(Objective):
         effort: float = 1.0,
         starts: Iterable[Array] = (),
         progress: bool = False,
+        thorough: bool = False,
     ) -> Found:
-        """The global search, at ``effort`` times its default length."""
-        return search(self, rng, int(effort * self.effort), starts, progress)
+        """One run of the global search, at ``effort`` times its default length.
+
+        If ``thorough``, as many runs as the size of the model allows, until three agree.
+        """
+        runs = int(np.clip(0.8 * self._affordable / self.effort + 0.3, 1, 8)) if thorough else 1
+        return search(self, rng, int(effort * self.effort), starts, progress, runs)
 
     def evaluate(self, x: Array, stage: Stage = EXACT) -> tuple[float, Array]:
         blur = 0.0 if self.outlook.cases == 1 else 10 * self.precision

@@ -130,17 +130,34 @@ def _direction(
     length = math.sqrt(dot(0, 0))
     if length == 0.0:
         return False
-    stretch = 0.0
+    newest = 0
     for age in range(count):
         move, turn = 1 + 2 * age, 2 + 2 * age
         curvature, bend = dot(move, turn), dot(turn, turn)
         if curvature > 1e-8 * math.sqrt(bend * dot(move, move)) and bend > 1e-20 * length**2:
-            stretch = stretch or curvature / bend
+            newest = newest or move
             weights[0, age], weights[1, age] = 1 / curvature, dot(move, 0) / curvature
             for i in range(size):
                 rows[0, i] -= weights[1, age] * rows[turn, i]
+    # Curvatures differ widely. A coordinate that has moved far and turned little is given longer
+    # steps, which about halves the number of them.
+    spread, sums = np.zeros((2, size)), np.zeros(2)
+    for row in range(2 * count):
+        for i in range(size):
+            spread[row % 2, i] += rows[1 + row, i] ** 2
+            sums[row % 2] += rows[1 + row, i] ** 2
+    bend = total = pushed = 0.0
     for i in range(size):
-        rows[0, i] *= stretch or scale / length
+        reach = 1.0
+        if newest:
+            moved, turned = size * spread[0, i] / sums[0], size * spread[1, i] / sums[1]
+            reach = math.sqrt((moved + 0.1) / (turned + 0.1))
+            bend += reach * rows[newest + 1, i] ** 2
+        spread[0, i] = reach
+        total, pushed = total + reach, pushed + reach * rows[0, i]
+    stretch = dot(newest, newest + 1) / bend if newest else scale / length
+    for i in range(size):
+        rows[0, i] = stretch * spread[0, i] * (rows[0, i] - on_budget * pushed / total)
     for age in range(count - 1, -1, -1):
         weight = weights[1, age] - weights[0, age] * dot(2 + 2 * age, 0)
         for i in range(size):

@@ -13,6 +13,9 @@ from stackelberg.search.objective import EXACT, Objective, Stage
 from stackelberg.validate import Array
 
 _POOL = 8
+_PARENTS = 12
+_ALIKE = 0.2
+"""Two designs are alike if less than this share of what they pay differs."""
 _STAGE_RATIO = 4.0
 _RUNGS = 8
 
@@ -36,85 +39,110 @@ class Explorer:
         self.limits = objective.limits.only(np.ones(len(objective.limits.low), dtype=bool))
         """The limits without the one on sites."""
         self.spent = 0
-        self.steps = int(np.clip(evaluations // 40, 10, 100))
+        self.steps = int(np.clip(evaluations // 30, 10, 100))
         self.stake = objective.stake / 30
         """The best gain so far, once that is more than a small share of what was on offer."""
-        self._pools: dict[int, list[Design]] = {}
         self.nothing = Design(self.value(self.limits.low), self.limits.low.copy())
-        self._pools[len(self.limits.used(self.limits.low))] = [self.nothing]
+        self.parents = [self.nothing]
+        """Good designs that are unlike each other, the best first. Moves start from them."""
+        self._pools = {len(self.limits.used(self.limits.low)): [self.nothing]}
 
-    def best(self, fewest: int = 0, most: float = math.inf) -> list[Design]:
-        """The best designs that use from ``fewest`` to ``most`` sites, in order."""
-        sizes = sorted(size for size in self._pools if fewest <= size <= most)
+    def best(self, most: float = math.inf) -> list[Design]:
+        """The best designs that use at most ``most`` sites, in order."""
+        sizes = sorted(size for size in self._pools if size <= most)
         return self._distinct(design for size in sizes for design in self._pools[size])
+
+    def same(self, one: Design, other: Design) -> bool:
+        """Whether two values are so near that they stand for the same optimum."""
+        return abs(one.value - other.value) <= max(self.objective.tolerance, 1e-4 * self.stake)
 
     def value(self, x: Array) -> float:
         self._count()
         return self.objective.value(x)
 
-    def appeal(self, x: Array) -> Array:
+    def ranked(self, x: Array) -> NDArray[np.intp]:
+        """The coordinates that can be raised, the most appealing beside ``x`` first."""
         self._count()
-        return np.where(self.limits.high > self.limits.low, self.objective.appeal(x), -np.inf)
+        order = np.argsort(-self.objective.appeal(x), kind="stable")
+        return order[(self.limits.high > self.limits.low)[order]]
 
     def keep(self, x: Array) -> Design:
-        """Judge a design, and remember it if it is among the best of its size."""
+        """Judge a design, and remember it if it is among the best."""
         design, size = Design(self.value(x), x), len(self.limits.used(x))
         self._pools[size] = self._distinct([*self._pools.get(size, ()), design])
         self.stake = max(self.stake, design.value - self.nothing.value)
+        self.adopt(design)
         return design
 
-    def ascend(self, x: Array, limits: Limits, stage: Stage, steps: int, precision: float) -> Array:
-        """One climb, which stops at gains below ``precision`` times the stake."""
-        self.objective.precision = precision * self.stake
-        return self.objective.climb(partial(self._evaluate, stage=stage), x, limits, steps)
+    def adopt(self, design: Design) -> None:
+        """Make a design a parent, unless a better one is much like it."""
+        total, others = design.x.sum(), []
+        for parent in self.parents:
+            distance = np.abs(parent.x - design.x).sum()
+            if distance > _ALIKE * (parent.x.sum() + total) and not self.same(parent, design):
+                others.append(parent)
+            elif parent.value >= design.value:
+                return
+        self.parents = sorted([*others, design], key=lambda one: -one.value)[:_PARENTS]
 
-    def settle(self, x: Array, limits: Limits, stage: Stage = EXACT) -> Design:
+    def settle(self, x: Array, limits: Limits | None = None, stage: Stage = EXACT) -> Design:
         """Climb through ever harder stages, from ``stage`` to the problem itself."""
+        limits = self.limits if limits is None else limits
         distance = max(-math.log(stage.cost_weight), math.log(stage.softness))
         stages = math.ceil(distance / math.log(_STAGE_RATIO))
         for left in range(stages, 0, -1):
             easier = Stage(*(setting ** (left / stages) for setting in stage))
-            x = self.ascend(x, limits, easier, max(self.steps // 4, 5), 1e-4)
-        design = self.keep(self.ascend(x, limits, EXACT, self.steps // 2, 1e-5))
-        rival = self.best(most=len(limits.used(design.x)))[0]
-        if rival is design:
-            design = self.keep(self.ascend(design.x, limits, EXACT, self.steps, 1e-7))
+            x = self._ascend(x, limits, easier, max(self.steps // 4, 5), 3e-4)
+        design = self.keep(self._ascend(x, limits, EXACT, self.steps // 2, 1e-5))
+        if design is self.parents[0]:
+            design = self.keep(self._ascend(design.x, limits, EXACT, self.steps, 1e-7))
         return design
+
+    def polish(self, x: Array, limits: Limits) -> None:
+        """Climb the last of the way."""
+        self.keep(self._ascend(x, limits, EXACT, 3 * self.steps, 1e-12))
 
     def sweep(self, x: Array, coordinates: NDArray[np.intp], until: float) -> list[Design]:
         """Raise each coordinate in turn by a ladder of amounts, until the effort reaches ``until``.
 
-        Return the rungs that beat the next lower one and the next higher, the most hopeful first.
+        Return the rungs that have just passed a cliff, with what each may be worth, the best first.
         """
-        limits, peaks = self.limits, []
-        base = self.value(x)
+        peaks, base = [], self.value(x)
         for coordinate in coordinates:
             if self.spent >= until:
                 break
-            room = limits.high[coordinate] - x[coordinate]
-            if room <= 0:
+            top = min(self.limits.high[coordinate] - x[coordinate], 30 * self.objective.scale)
+            if top <= 0:
                 continue
-            top = min(room, 30 * self.objective.scale)
-            amounts = np.geomspace(min(top, self.objective.scale) / 20, top, _RUNGS)
+            least = min(top, self.objective.scale) / 20
+            amounts = least * (top / least) ** (np.arange(_RUNGS) / (_RUNGS - 1))
             trials = [self.raised(x, coordinate, amount) for amount in amounts]
-            values = np.array([base, *map(self.value, trials)])
+            values, gaps = np.array([base, *map(self.value, trials)]), amounts.copy()
+            gaps[1:] -= amounts[:-1]
             # Where only the cost changes, the value falls in proportion to the amount. A rung that
-            # does better than that has passed a cliff, whose top may be as near as the last rung.
-            rates = np.diff(values) / np.diff(amounts, prepend=0.0)
+            # does better than that has passed a cliff, whose top lies somewhere since the last.
+            rates = (values[1:] - values[:-1]) / gaps
             price = max(0.0, -rates[-1])
-            hopes = values[1:] + 0.5 * price * np.diff(amounts, prepend=0.0)
-            passed = (rates > -0.7 * price) & (np.r_[rates[1:], -np.inf] <= 0)
-            peaks += [Design(hopes[rung], trials[rung]) for rung in np.flatnonzero(passed)]
-        return sorted(peaks, key=lambda peak: -peak.value)
+            hopes, passed = values[1:] + 0.5 * price * gaps, rates > -0.7 * price
+            passed[:-1] &= rates[1:] <= 0
+            peaks += [Design(hopes[rung], trials[rung]) for rung in passed.nonzero()[0]]
+            # Only the best are ever used, and each holds a whole design.
+            peaks = sorted(peaks, key=lambda peak: -peak.value)[:_PARENTS]
+        return peaks
 
     def raised(self, x: Array, coordinate: int, amount: float) -> Array:
         """``x`` with one coordinate raised. The others shrink in proportion if the budget binds."""
         limits = self.limits
-        extra, room = x - limits.low, limits.budget - limits.low.sum() - amount
-        if extra.sum() > max(room, 0.0):
-            extra *= max(room, 0.0) / extra.sum()
+        extra, room = x - limits.low, max(limits.budget - limits.low.sum() - amount, 0.0)
+        if extra.sum() > room:
+            extra *= room / extra.sum()
         extra[coordinate] += amount
         return limits(limits.low + extra)
+
+    def _ascend(self, x: Array, limits: Limits, stage: Stage, steps: int, share: float) -> Array:
+        """One climb, which stops at gains below a ``share`` of the stake."""
+        self.objective.precision = share * self.stake
+        return self.objective.climb(partial(self._evaluate, stage=stage), x, limits, steps)
 
     def _evaluate(self, x: Array, stage: Stage) -> tuple[float, Array]:
         self._count()
@@ -125,12 +153,8 @@ class Explorer:
         self._tick()
 
     def _distinct(self, designs: Iterable[Design]) -> list[Design]:
-        """The best designs, without those that only repeat a better one's value."""
-        apart = max(self.objective.tolerance, 1e-4 * self.stake)
         kept: list[Design] = []
         for design in sorted(designs, key=lambda design: -design.value):
-            if not kept or kept[-1].value - design.value > apart:
+            if len(kept) < _POOL and not (kept and self.same(kept[-1], design)):
                 kept.append(design)
-                if len(kept) == _POOL:
-                    break
         return kept

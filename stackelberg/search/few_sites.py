@@ -4,78 +4,75 @@ What is done for k sites begins with all that is done for k − 1, so allowing m
 """
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from stackelberg.search.explorer import Design, Explorer
-from stackelberg.search.objective import EXACT
+from stackelberg.search.limits import Limits
+from stackelberg.search.moves import mild_stage
+from stackelberg.search.objective import EXACT, Stage
 from stackelberg.validate import Array
+
+_ONE_BY_ONE = 16
 
 
 def search_sites(explorer: Explorer, most: int) -> None:
     """Thin out the best designs without a limit, then build up from one site to ``most``."""
-    dense = explorer.best()
-    until = explorer.spent + 0.2 * explorer.evaluations
-    for design in dense:
+    until = explorer.spent + 0.3 * explorer.evaluations
+    for design in list(explorer.parents):
         if explorer.spent < until:
             _thin(explorer, design)
     forced = len(explorer.limits.used(explorer.nothing.x))
     for size in range(forced + 1, most + 1):
-        before = explorer.best(most=size - 1)[0]
-        _grow(explorer, size, explorer.spent + 0.8 * explorer.evaluations / max(2, size - forced))
-        if before.value >= explorer.best()[0].value - 1e-6 * explorer.stake:
+        if explorer.same(explorer.best(size - 1)[0], explorer.best()[0]):
             break
-
-
-def _settle(explorer: Explorer, x: Array) -> Design:
-    """Climb on the sites that ``x`` uses."""
-    limits = explorer.limits
-    return explorer.settle(x, limits.only(np.isin(limits.groups, limits.used(x))))
-
-
-def _without(explorer: Explorer, x: Array, sites: np.ndarray) -> Array:
-    return explorer.limits.only(~np.isin(explorer.limits.groups, sites))(x)
-
-
-def _optional(explorer: Explorer, x: Array) -> np.ndarray:
-    limits = explorer.limits
-    return np.setdiff1d(limits.used(x), limits.used(limits.low))
+        # Later sites get less effort, so the whole grows with the logarithm of their number.
+        _grow(explorer, size, 2 * explorer.evaluations / max(2, size - forced))
 
 
 def _thin(explorer: Explorer, design: Design) -> None:
     """Take away the site that is missed least, again and again."""
     while len(sites := _optional(explorer, design.x)) > 1:
-        if len(sites) > 16:
+        if len(sites) > _ONE_BY_ONE:
             amounts = np.bincount(explorer.limits.groups, design.x)[sites]
-            design = _settle(
-                explorer,
-                _without(explorer, design.x, sites[np.argsort(amounts)[: len(sites) // 4]]),
-            )
-            continue
-        trials = [_without(explorer, design.x, site) for site in sites]
-        trials.sort(key=lambda x: -explorer.value(x))
+            trials = [_without(explorer, design.x, sites[np.argsort(amounts)[: len(sites) // 5]])]
+        else:
+            trials = [_without(explorer, design.x, site) for site in sites]
+            trials.sort(key=lambda x: -explorer.value(x))
         design = max((_settle(explorer, x) for x in trials[:2]), key=lambda one: one.value)
 
 
-def _grow(explorer: Explorer, size: int, until: float) -> None:
+def _grow(explorer: Explorer, size: int, effort: float) -> None:
+    """Add a site to the best smaller designs, and exchange each site of the best of this size."""
+    limits, until = explorer.limits, explorer.spent + effort
     tried: set[bytes] = set()
     while explorer.spent < until:
-        best = explorer.best(most=size)[0].x
-        bases = [_without(explorer, best, site) for site in _optional(explorer, best)]
-        smaller = [design.x for design in explorer.best(most=size - 1)]
-        fresh = [
-            x
-            for x in smaller[:1] + bases + smaller[1:]
-            if explorer.limits.used(x).tobytes() not in tried
-        ]
-        if not fresh:
+        best = explorer.best(size)[0].x
+        exchanges = [_without(explorer, best, site) for site in _optional(explorer, best)]
+        first, *others = (design.x for design in explorer.best(size - 1))
+        bases = [first, *exchanges, *others]
+        base = next((x for x in bases if limits.used(x).tobytes() not in tried), None)
+        if base is None:
             break
-        base = fresh[0]
-        tried.add(explorer.limits.used(base).tobytes())
-        order = np.argsort(-explorer.appeal(base), kind="stable")
-        for peak in explorer.sweep(base, order, (explorer.spent + until) / 2)[:12]:
+        tried.add(limits.used(base).tobytes())
+        for peak in explorer.sweep(base, explorer.ranked(base), explorer.spent + effort / 3):
             _settle(explorer, peak.x)
-    best, limits = explorer.best(most=size)[0].x, explorer.limits
-    explorer.keep(
-        explorer.ascend(
-            best, limits.only(np.isin(limits.groups, limits.used(best))), EXACT, 200, 1e-12
-        )
-    )
+            _settle(explorer, peak.x, mild_stage(explorer))
+    best = explorer.best(size)[0].x
+    explorer.polish(best, _support(limits, best))
+
+
+def _settle(explorer: Explorer, x: Array, stage: Stage = EXACT) -> Design:
+    return explorer.settle(x, _support(explorer.limits, x), stage)
+
+
+def _support(limits: Limits, x: Array) -> Limits:
+    return limits.only(np.isin(limits.groups, limits.used(x)))
+
+
+def _without(explorer: Explorer, x: Array, sites: ArrayLike) -> Array:
+    return explorer.limits.only(~np.isin(explorer.limits.groups, sites))(x)
+
+
+def _optional(explorer: Explorer, x: Array) -> NDArray[np.intp]:
+    limits = explorer.limits
+    return np.setdiff1d(limits.used(x), limits.used(limits.low))

@@ -1,21 +1,23 @@
 """The global search for a design.
 
 The landscapes are flat nearly everywhere, with cliffs where the follower changes its mind, so a
-climb from zero finds nothing. The search climbs from single sites and from generous designs, through
-stages in which paying is cheaper and the follower softer, and then varies its best designs.
+climb from zero finds nothing. A run climbs from single sites and from generous designs, through
+stages in which paying is cheaper and the follower softer, and then varies and mixes its best.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from stackelberg.search.explorer import Explorer
+from stackelberg.search.explorer import Design, Explorer
 from stackelberg.search.few_sites import search_sites
-from stackelberg.search.moves import easier_stage, vary
-from stackelberg.search.objective import EXACT, Objective
+from stackelberg.search.moves import melt, vary
+from stackelberg.search.objective import Objective
 from stackelberg.validate import Array
+
+_AGREEING_RUNS = 3
 
 
 class Found(NamedTuple):
@@ -32,50 +34,63 @@ def search(
     evaluations: int,
     starts: Iterable[Array] = (),
     progress: bool = False,
+    runs: int = 1,
 ) -> Found:
-    """The best design found in about ``evaluations`` calls of the objective.
+    """The best design of independent ``runs``, each of about ``evaluations`` calls of the objective.
 
-    It is never worse than the least that the limits allow, or than any of ``starts``. A limit on
-    sites takes more calls. ``progress`` shows a bar once the search has taken a few seconds.
+    The runs stop early once three have ended at the best design. The result is never worse than
+    the least that the limits allow, or than any of ``starts``. A limit on sites takes more calls.
+    ``progress`` shows a bar once the search has taken a few seconds.
     """
     from tqdm import tqdm
 
     limits = objective.limits
-    most = math.inf if limits.max_sites is None else limits.max_sites
-    with tqdm(total=evaluations, desc="design", delay=5, leave=False, disable=not progress) as bar:
+    total = int(evaluations * (1.25 * runs - 0.25))
+    with tqdm(total=total, desc="design", delay=5, leave=False, disable=not progress) as bar:
         explorer = Explorer(objective, rng, evaluations, bar.update)
         given = [explorer.keep(limits(start)).x for start in starts]
-        _explore(explorer, given)
-        _polish(explorer, math.inf)
-        if limits.max_sites is not None:
-            bar.reset(total=2 * evaluations)
-            search_sites(explorer, limits.max_sites)
-    pool = explorer.best(most=most)
+        if (limits.high > limits.low).any() and limits.max_sites != 0:
+            _explore(explorer, given, runs)
+            if limits.max_sites is not None:
+                bar.reset(total=2 * evaluations)
+                search_sites(explorer, limits.max_sites)
+    pool = explorer.best(math.inf if limits.max_sites is None else limits.max_sites)
     return Found(pool[0].x, pool[0].value, [design.x for design in pool], explorer.spent)
 
 
-def _explore(explorer: Explorer, given: list[Array]) -> None:
+def _explore(explorer: Explorer, given: list[Array], runs: int) -> None:
     """Search within the bounds and the budget."""
-    limits, effort, nothing = explorer.limits, explorer.evaluations, explorer.nothing.x
+    effort, nothing = explorer.evaluations, explorer.nothing.x
     for start in [*given, nothing]:
         if explorer.spent < effort / 2:
-            explorer.settle(start, limits)
-    if not (limits.high > limits.low).any():
-        return
+            explorer.settle(start)
+    for peak in explorer.sweep(nothing, explorer.ranked(nothing), explorer.spent + 0.15 * effort):
+        if explorer.spent < 0.25 * effort:
+            explorer.settle(peak.x)
     starts = explorer.objective.starts(explorer.rng)
-    order = np.argsort(-explorer.appeal(nothing), kind="stable")
-    for peak in explorer.sweep(nothing, order, explorer.spent + 0.1 * effort)[:12]:
-        if explorer.spent < 0.2 * effort:
-            explorer.settle(peak.x, limits)
-    while explorer.spent < effort:
-        fresh = explorer.rng.random() < (0.8 if explorer.spent < 0.4 * effort else 0.15)
-        start = next(starts, None) if fresh else None
+    ends = [_run(explorer, starts, effort - explorer.spent)]
+    for _ in range(runs - 1):
+        earlier, explorer.parents = explorer.parents, [explorer.nothing]
+        ends.append(_run(explorer, starts, effort))
+        for parent in earlier:
+            explorer.adopt(parent)
+        if sum(explorer.same(end, explorer.parents[0]) for end in ends) >= _AGREEING_RUNS:
+            break
+        _run(explorer, iter(()), effort / 4)
+    explorer.polish(explorer.parents[0].x, explorer.limits)
+
+
+def _run(explorer: Explorer, starts: Iterator[Array], effort: float) -> Design:
+    """Mostly fresh starts at first, then mostly changes to the parents."""
+    begun, rng = explorer.spent, explorer.rng
+    while (spent := explorer.spent - begun) < effort:
+        start = (
+            next(starts, None) if rng.random() < (0.9 if spent < 0.3 * effort else 0.15) else None
+        )
         if start is None:
             vary(explorer)
+        elif rng.random() < 0.8:
+            melt(explorer, start)
         else:
-            explorer.settle(limits(start), limits, easier_stage(explorer))
-
-
-def _polish(explorer: Explorer, most: float) -> None:
-    best = explorer.best(most=most)[0].x
-    explorer.keep(explorer.ascend(best, explorer.limits, EXACT, 5 * explorer.steps, 1e-12))
+            explorer.settle(start)
+    return explorer.parents[0]

@@ -1,0 +1,21 @@
+"""The leader's value against the follower's temperature, for a plain and a robust design."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+
+def draw(figure: Figure, data: Mapping[str, NDArray[Any]]) -> None:
+    figure.set_layout_engine("constrained")
+    axes, temperatures = figure.subplots(), data["temperature"]
+    axes.plot(temperatures, data["unpaid"], color="0.6", linestyle="--", label="no payments")
+    for name in ("plain", "robust"):
+        label = f"{name} design (worst case {data[name].min():.4g})"
+        (line,) = axes.plot(temperatures, data[name], label=label)
+        worst = data[name].argmin()
+        axes.plot(temperatures[worst], data[name][worst], "o", color=line.get_color())
+    axes.axvline(float(data["believed"]), color="0.6", linestyle=":", label="believed temperature")
+    axes.set(xscale="log", xlabel="follower's temperature", ylabel="leader's value, net of cost")
+    axes.legend()
