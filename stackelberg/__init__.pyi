@@ -1,6 +1,8 @@
 from .agent import Follower as Follower
 from .agent import Leader as Leader
 from .briefing import Briefing as Briefing
+from .checks.contract import ContractError as ContractError
+from .checks.contract import check_agent as check_agent
 from .continuous.game import ContinuousGame as ContinuousGame
 from .continuous.quadratic import QuadraticGame as QuadraticGame
 from .env import StackelbergEnv as StackelbergEnv
@@ -14,9 +16,13 @@ from .incentive.costs import L1Cost as L1Cost
 from .incentive.follower_type import FollowerType as FollowerType
 from .incentive.game import IncentiveGame as IncentiveGame
 from .inference.game import InferenceGame as InferenceGame
+from .live import LiveSession as LiveSession
 from .mdp.model import MDP as MDP
 from .pairing import Pairing as Pairing
 from .result import Result as Result
+from .single_agent import SingleAgentEnv as SingleAgentEnv
 from .streams import Streams as Streams
 from .sweeps.api import load_sweep as load_sweep
 from .sweeps.api import sweep as sweep
+from .sweeps.saved import SavedResult as SavedResult
+from .sweeps.saved import Sweep as Sweep

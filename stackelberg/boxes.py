@@ -57,8 +57,9 @@ def inside(name: str, given: ArrayLike, space: Box) -> Array:
     clipped = Clip(space)(point)
     outside = np.flatnonzero(~np.isclose(point, clipped, rtol=1e-6, atol=1e-12))
     if outside.size:
-        i = outside[0]
+        i = np.unravel_index(outside[0], point.shape)
         raise InputError(
-            f"{name}[{i}] is {point[i]:g}, outside its bounds [{space.low[i]:g}, {space.high[i]:g}]"
+            f"{name}{list(map(int, i))} is {point[i]:g}, "
+            f"outside its bounds [{space.low[i]:g}, {space.high[i]:g}]"
         )
     return clipped

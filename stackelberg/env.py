@@ -56,7 +56,7 @@ class StackelbergEnv(ParallelEnv):  # type: ignore[misc]
         )
         self._observed = game.observed()
         self.observation_spaces = {
-            agent: Dict(copy.deepcopy({"announced": game.leader_space, **more}))
+            agent: Dict(copy.deepcopy([("announced", game.leader_space), *more.items()]))
             for agent, more in ((LEADER_ID, self._observed), (FOLLOWER_ID, {}))
         }
         self._rng: Streams | None = None
@@ -97,7 +97,7 @@ class StackelbergEnv(ParallelEnv):  # type: ignore[misc]
             raise
         self._responding = not self._responding
         active = FOLLOWER_ID if self._responding else LEADER_ID
-        infos = {LEADER_ID: {"active_agent": active}, FOLLOWER_ID: {"active_agent": active}}
+        infos: Infos = {LEADER_ID: {"active_agent": active}, FOLLOWER_ID: {"active_agent": active}}
         if extras:
             for info in infos.values():
                 info.update({k: list(v) if self.batch else v[0] for k, v in extras.items()})
@@ -158,6 +158,12 @@ class StackelbergEnv(ParallelEnv):  # type: ignore[misc]
         if len(seeds) != self._size:
             raise InputError(f"this environment takes {self._size} seeds, not {len(seeds)}")
         return [validate.whole("seed", one, low=0) for one in seeds]
+
+
+def add_infos(observations: Observations, infos: Infos) -> None:
+    """Add to the observations what travelled beside them, such as episodes."""
+    for agent, info in infos.items():
+        observations[agent].update({k: v for k, v in info.items() if k != "active_agent"})
 
 
 def briefings(game: Game, rounds: int, coupled: bool) -> dict[str, Briefing]:

@@ -76,6 +76,11 @@ class Game(ABC):
     def observed(self) -> dict[str, Box]:
         """The spaces of what the leader observes beside ``announced``."""
 
+    def observation_of(self, response: Any) -> dict[str, Any]:
+        """What the leader observes of a response that a user saw outside the simulator."""
+        ((name, space),) = self.observed().items()
+        return {name: inside("response", response, space).astype(space.dtype)}
+
     def draw_hidden(self, rng: Streams) -> dict[str, Any]:
         """Facts drawn once for each seed and shown to neither player, as ``[seed, ...]``."""
         return {}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from stackelberg.agent import Follower, Leader
-from stackelberg.env import FOLLOWER_ID, LEADER_ID, StackelbergEnv
+from stackelberg.env import FOLLOWER_ID, LEADER_ID, StackelbergEnv, add_infos
 from stackelberg.errors import locate
 from stackelberg.game import Game
 from stackelberg.recorder import Recorder
@@ -35,9 +35,7 @@ def play_batch(
             response = follower.act(observations[FOLLOWER_ID])
             observations, rewards, _, _, infos = env.step({FOLLOWER_ID: response})
             if len(infos[LEADER_ID]) > 1:
-                for agent, info in infos.items():
-                    del info["active_agent"]
-                    observations[agent].update(info)
+                add_infos(observations, infos)
             total += rewards[LEADER_ID]
             leader.observe(observations[LEADER_ID], rewards[LEADER_ID])
             follower.observe(observations[FOLLOWER_ID], rewards[FOLLOWER_ID])

@@ -117,7 +117,7 @@ class Recorder:
                 coupled=env.coupled,
                 report=self.reports[row],
                 hidden={name: drawn[row] for name, drawn in env.hidden.items()},
-                trace=Trace(*(column[: last + 1, row] for column in trace)),
+                trace=Trace._make(column[: last + 1, row] for column in trace),
                 game=env.game,
             )
             for row, (seed, last) in enumerate(zip(self.seeds, self.last.tolist(), strict=True))

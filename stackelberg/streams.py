@@ -68,4 +68,5 @@ class Streams:
                 getattr(self.generators[row], method)(out=block[row])
             cursor[spent] = 0
         used[rows] = cursor + 1
-        return block[rows, cursor].reshape(len(rows), *shape)
+        drawn: Array = block[rows, cursor].reshape(len(rows), *shape)
+        return drawn

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from stackelberg.errors import InputError
 
 Array: TypeAlias = NDArray[np.float64]
+Mask: TypeAlias = NDArray[np.bool_]
 
 
 def whole(name: str, value: object, low: int = 1, high: float = math.inf) -> int:

@@ -42,8 +42,9 @@ class GradientFollower(Follower):
     def begin(self, briefing: Briefing, rng: Streams) -> None:
         space = briefing.action_space
         self.gradient, self.rng = briefing.utility.gradient_y, rng
-        self.clip, self.width, self.own_step = Clip(space), window(space)[1], OwnStep(space)
+        self.clip, self.width = Clip(space), window(space)[1]
         self.y = self.previous = starts("GradientFollower's start", self.start, space, rng)
+        self.own_step = OwnStep(space, self.y)
         self.rounds_left, self.overshoots = briefing.rounds, np.zeros(len(rng), dtype=int)
 
     def act(self, observation: Observation) -> Array:

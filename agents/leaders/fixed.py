@@ -18,7 +18,7 @@ class FixedLeader(Leader):
 
     def begin(self, briefing: Briefing, rng: Streams) -> None:
         x = validate.array("FixedLeader's x", self.x, briefing.action_space.shape)
-        self.announcement = np.tile(x, (len(rng), 1))
+        self.announcement = np.tile(briefing.project(x), (len(rng), 1))
 
     def act(self, observation: Observation) -> Array:
         return self.announcement

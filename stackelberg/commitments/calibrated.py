@@ -7,6 +7,7 @@ from gymnasium.spaces import Box
 
 from stackelberg.commitments.settling import Commitments
 from stackelberg.commitments.stencil import Stencil
+from stackelberg.errors import InputError
 from stackelberg.streams import Streams
 from stackelberg.validate import Array
 
@@ -17,6 +18,8 @@ class Calibrated:
     def __init__(
         self, space: Box, project: Callable[[Array], Array], start: Array, rounds: int, rng: Streams
     ) -> None:
+        if (space.low == space.high).all():
+            raise InputError("HiC has nothing to learn: the leader's space is a single point")
         self.stencil, self.rounds = Stencil(space, project, start, rounds, rng), rounds
         self.x, self.announcement = self.stencil.x, self.stencil.announcement
         self.commitments: Commitments | None = None
@@ -31,8 +34,8 @@ class Calibrated:
         ended = commitments.add(payoff, move)
         if ended is None:
             return
-        rows = ended[0]
-        stencil.tell(*ended)
+        rows = ended.rows
+        stencil.tell(ended)
         self.made[rows] += 1
         # Noise could absorb any number of rounds. A cycle may take as long as all before it, or a
         # fair share of the run, and leaves time to be completed.
@@ -41,6 +44,8 @@ class Calibrated:
         ahead = np.where(index > 1, count - index + 2, 1 + index)
         patience = np.minimum(cycle / count, (self.rounds - played) / (ahead + 1))
         commitments.patience[rows], commitments.tolerance[rows] = patience, stencil.tolerance[rows]
+        # With nothing left to learn, long commitments keep watch at little cost in time.
+        commitments.planned[rows[stencil.converged[rows]]] = max(played / 16, 2)
 
     def check(self) -> None:
-        pass
+        """Steps are taken only where the payoff does not fall, so they cannot diverge."""

@@ -10,6 +10,8 @@ from stackelberg.validate import Array
 Rows = NDArray[np.intp]
 
 _WINDOWS = 10
+_ROUNDING = 1e-22
+"""A squared move below this share of the squared position is no move."""
 _LAST_FIVE = np.arange(-5, 0)
 
 
@@ -74,9 +76,7 @@ class Commitments:
         self.due = int(self.wake.min())
         return ended
 
-    def _judge(
-        self, rows: Rows, count: Rows, window: Rows, move: Array
-    ) -> Ended | None:
+    def _judge(self, rows: Rows, count: Rows, window: Rows, move: Array) -> Ended | None:
         last = np.maximum(count[:, None] + _LAST_FIVE, 0)
         means = self.sums[rows[:, None], last + 1] - self.sums[rows[:, None], last]
         means /= window[:, None, None]
@@ -86,9 +86,10 @@ class Commitments:
         late, early = means[:, 4, 1:] - middle, middle - self.origin[rows]
         moved = np.vecdot(late, late)
         slowed = (4 * moved <= np.vecdot(early, early)) & (count >= 5)
-        slowed |= moved <= 1e-22 * np.vecdot(middle, middle)
+        slowed |= moved <= _ROUNDING * np.vecdot(middle, middle)
         length, planned = count * window, self.planned[rows]
         done = slowed & ((error <= self.tolerance[rows]) | (length >= self.patience[rows]))
+        # A follower that never settles must not hold up the leader for ever.
         done |= length >= 8 * planned + self.round // 4 + 1000
         if not np.count_nonzero(done):
             return None
@@ -97,10 +98,10 @@ class Commitments:
         planned = np.where(length < planned + window, 0.85 * planned, np.sqrt(planned * length))
         self.origin[rows] = move[rows]
         self.planned[rows] = np.maximum(planned, 2)
-        self.start(rows)
+        self._restart(rows)
         return Ended(rows, payoff[done], error[done], jitter[done] * np.sqrt(length))
 
-    def start(self, rows: Rows) -> None:
+    def _restart(self, rows: Rows) -> None:
         window = 1 << np.maximum(np.ceil(np.log2(self.planned[rows] / 9)), 0).astype(np.intp)
         lead_in = -self.round % window
         self.window[rows] = window
@@ -110,11 +111,12 @@ class Commitments:
 
 
 def _limit(means: Array) -> tuple[Array, Array, Array]:
-    """The payoff and its error, from five windows' means as ``[seed, window, payoff and moves]``."""
+    """The payoff, its error and its noise, from means as ``[seed, 5, payoff and moves]``."""
     payoffs = means[:, :, 0]
     changes = means[:, 1:] - means[:, :-1]
     earlier, later = changes[:, :-1, 1:], changes[:, 1:, 1:]
-    rate = np.vecdot(later, earlier) / (np.vecdot(earlier, earlier) + 1e-150)
+    rounding = _ROUNDING * np.vecdot(means[:, 4:, 1:], means[:, 4:, 1:]) + 1e-150
+    rate = np.vecdot(later, earlier) / (np.vecdot(earlier, earlier) + rounding)
     rate = np.minimum(np.maximum(rate, -0.9), 0.98)
     limits = payoffs[:, 2:] + changes[:, 1:, 0] * rate / (1 - rate)
     jumps = np.abs(limits[:, 1:] - limits[:, :-1])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stackelberg.validate import Array
+from stackelberg.validate import Array, Mask
 
 
 def newton_step(gradient: Array, curvature: Array, low: Array, high: Array) -> Array:
@@ -41,15 +41,14 @@ def newton_step(gradient: Array, curvature: Array, low: Array, high: Array) -> A
     return steps
 
 
-def restricted(matrix: Array, free: Array) -> Array:
+def restricted(matrix: Array, free: Mask) -> Array:
     """The matrix on the free coordinates, and the identity on the others."""
     return np.where(free[:, :, None] & free[:, None, :], matrix, np.eye(free.shape[1]))
 
 
-def solve_free(matrix: Array, columns: Array, free: Array) -> Array:
+def solve_free(matrix: Array, columns: Array, free: Mask) -> Array:
     """Solve on the free coordinates; the rows of the others are zero."""
-    solution: Array = np.linalg.solve(restricted(matrix, free), columns * free[:, :, None])
-    return solution
+    return np.asarray(np.linalg.solve(restricted(matrix, free), columns * free[:, :, None]))
 
 
 def definite(hessian: Array, floor: Array) -> Array:

@@ -26,7 +26,7 @@ class Differences:
     def __call__(
         self, function: Callable[[Array, Array], Array], point: Array, other: Array, step: float
     ) -> Array:
-        """The derivative of ``function(point, other)`` in ``point``, as ``[seed, ..., coordinate]``.
+        """The derivative of ``function(point, other)`` in the point: ``[seed, output, input]``.
 
         The function is called once, on all the displaced points. On a bound the difference is
         one-sided.
@@ -38,5 +38,5 @@ class Differences:
         blocks = points.reshape(seeds, 2, size * size)
         blocks[:, 0, :: size + 1], blocks[:, 1, :: size + 1] = above, below
         values = function(points, other.repeat(2 * size, axis=0)).reshape(seeds, 2, size, -1)
-        slopes = (values[:, 0] - values[:, 1]) / (above - below + self.pinned)[:, :, None]
+        slopes: Array = (values[:, 0] - values[:, 1]) / (above - below + self.pinned)[:, :, None]
         return slopes.swapaxes(1, 2)

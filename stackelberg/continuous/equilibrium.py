@@ -2,20 +2,19 @@
 
 import numpy as np
 from gymnasium.spaces import Box
-from numpy.typing import NDArray
 
 from stackelberg.boxes import window
 from stackelberg.continuous.box_quadratic import restricted
 from stackelberg.continuous.differences import Differences
 from stackelberg.continuous.utility import Utility
-from stackelberg.validate import Array
+from stackelberg.validate import Array, Mask
 
 
-def unblocked(space: Box, point: Array, gradient: Array, margin: float = 0.0) -> NDArray[np.bool_]:
+def unblocked(space: Box, point: Array, gradient: Array, margin: float = 0.0) -> Mask:
     """The coordinates that are not pressed against a bound, or within ``margin`` widths of one."""
     near = margin * window(space)[1]
     at_low, at_high = point <= space.low + near, point >= space.high - near
-    free: NDArray[np.bool_] = ~((at_low & (at_high | (gradient < 0))) | (at_high & (gradient > 0)))
+    free: Mask = ~((at_low & (at_high | (gradient < 0))) | (at_high & (gradient > 0)))
     return free
 
 
@@ -40,7 +39,7 @@ def total_gradient(
 
 def are_equilibria(
     leader: Utility, follower: Utility, x: Array, y: Array, tolerance: float
-) -> NDArray[np.bool_]:
+) -> Mask:
     """Whether both players are at a strict local maximum, the leader's of f₁(x, BR(x))."""
 
     def slope(x: Array, _: Array) -> Array:
@@ -55,7 +54,7 @@ def are_equilibria(
 
 def _at_maximum(
     space: Box, point: Array, gradient: Array, hessian: Array, tolerance: float
-) -> NDArray[np.bool_]:
+) -> Mask:
     """On the free coordinates, the Hessian is negative definite and Newton's step is short.
 
     Measuring the gradient by that step, in widths of the box, makes the test free of units.
@@ -67,6 +66,5 @@ def _at_maximum(
     values, vectors = np.linalg.eigh(restricted(scaled / size[:, None, None], free))
     pull = np.vecmat(gradient * width * free / size[:, None], vectors)
     step = np.matvec(vectors, pull / np.maximum(values, 1e-9))
-    inside = ((point >= space.low) & (point <= space.high)).all(axis=1)
-    verdict: NDArray[np.bool_] = inside & (values[:, 0] > 1e-9)
-    return verdict & (np.abs(step).max(axis=1) <= tolerance)
+    verdict: Mask = (values[:, 0] > 1e-9) & (np.abs(step).max(axis=1) <= tolerance)
+    return verdict

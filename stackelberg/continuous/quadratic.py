@@ -41,7 +41,9 @@ class Quadratic:
 class QuadraticUtility(Utility):
     """A quadratic utility, with exact derivatives."""
 
-    def __init__(self, player: str, form: Quadratic, leader_space: Box, follower_space: Box) -> None:
+    def __init__(
+        self, player: str, form: Quadratic, leader_space: Box, follower_space: Box
+    ) -> None:
         super().__init__(player, form, leader_space, follower_space)
         self.form, n = form, leader_space.shape[0]
         (self.xx, self.xy), (self.yx, self.yy) = (
@@ -186,6 +188,6 @@ class QuadraticGame(ContinuousGame):
         curvature = -lift.T @ form.matrix @ lift
         if np.linalg.eigvalsh(curvature)[0] <= 0:
             return None
-        x: Array = np.linalg.solve(curvature, lift.T @ (form.matrix @ shift + form.vector))
+        x = np.asarray(np.linalg.solve(curvature, lift.T @ (form.matrix @ shift + form.vector)))
         y = (lift @ x + shift)[n:]
         return x if self.leader_space.contains(x) and self.follower_space.contains(y) else None

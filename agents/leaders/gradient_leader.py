@@ -1,0 +1,53 @@
+"""What the leaders that follow a gradient share. Each of them only says which gradient."""
+
+from abc import abstractmethod
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stackelberg import Briefing, Leader, Streams, validate
+from stackelberg.agent import Observation
+from stackelberg.boxes import starts
+from stackelberg.continuous.slow_step import SlowStep
+from stackelberg.divergence import StepWatch
+from stackelberg.validate import Array
+
+
+class GradientLeader(Leader):
+    """After each round, x ← project(x + step·direction(x, y)).
+
+    Args:
+        step: by default the leader finds its own, slow enough for the follower to keep up.
+        start: by default uniform in the box.
+    """
+
+    batched = True
+    needs: tuple[str, ...] = ("utility",)
+
+    def __init__(self, step: float | None = None, start: ArrayLike | None = None) -> None:
+        self.step = None if step is None else validate.positive("step", step)
+        self.start = None if start is None else validate.array("start", start, (None,))
+
+    @abstractmethod
+    def direction(self, x: Array, y: Array) -> Array:
+        """The direction of ascent for each seed."""
+
+    def begin(self, briefing: Briefing, rng: Streams) -> None:
+        name, space = type(self).__name__, briefing.action_space
+        self.briefing, self.x = briefing, starts(f"{name}'s start", self.start, space, rng)
+        self.own_step, self.watch = SlowStep(space, self.x), StepWatch(name, space, self.x)
+
+    def act(self, observation: Observation) -> Array:
+        return self.x
+
+    def observe(self, observation: Observation, reward: Array) -> None:
+        direction = self.direction(self.x, observation["response"])
+        step = self.own_step(self.x, direction) if self.step is None else self.step
+        self.x = self.briefing.project(self.x + np.multiply(step, direction))
+        self.watch.add(self.x)
+
+    def end(self) -> None:
+        self.watch.check()
+
+    def recommend(self) -> Array:
+        return self.x

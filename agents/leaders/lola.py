@@ -1,0 +1,41 @@
+"""Learning with opponent-learning awareness (Foerster et al., 2018)."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stackelberg import validate
+from stackelberg.agents.leaders.gradient_leader import GradientLeader
+from stackelberg.validate import Array
+
+
+class LOLA(GradientLeader):
+    """Follows D₁f₁ + η(D₂₁f₂)ᵀD₂f₁: it looks one step of the follower's gradient ascent ahead.
+
+    Args:
+        lookahead: η, the step that it expects of the follower. By default it is the inverse of
+            the follower's largest curvature, the longest step that overshoots in no direction.
+    """
+
+    coupled = True
+    needs = ("utility", "follower_utility")
+
+    def __init__(
+        self,
+        step: float | None = None,
+        lookahead: float | None = None,
+        start: ArrayLike | None = None,
+    ) -> None:
+        super().__init__(step, start)
+        self.lookahead = (
+            lookahead if lookahead is None else validate.number("lookahead", lookahead, 0)
+        )
+
+    def direction(self, x: Array, y: Array) -> Array:
+        own, theirs = self.briefing.utility, self.briefing.follower_utility
+        lookahead: float | Array | None = self.lookahead
+        if lookahead is None:
+            top = np.abs(np.linalg.eigvalsh(theirs.hessian_yy(x, y))).max(axis=1, keepdims=True)
+            lookahead = np.divide(1, top, out=np.zeros_like(top), where=top > 0)
+        shaping = np.vecmat(own.gradient_y(x, y), theirs.hessian_yx(x, y))
+        gradient: Array = own.gradient_x(x, y) + lookahead * shaping
+        return gradient

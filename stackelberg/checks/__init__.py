@@ -1,0 +1,1 @@
+"""Checking that a strategy keeps the contract that the framework relies on."""

@@ -1,0 +1,107 @@
+"""Small games and plain partners for an agent under check, and a witness of its actions."""
+
+import copy
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from stackelberg.agent import Follower, Leader, Observation
+from stackelberg.boxes import window
+from stackelberg.briefing import Briefing
+from stackelberg.continuous.quadratic import QuadraticGame
+from stackelberg.game import Game
+from stackelberg.streams import Streams
+from stackelberg.validate import Array
+
+
+def sample_games() -> Iterator[tuple[Game, int]]:
+    """Games with their numbers of rounds: each kind, then continuous ones of other sizes."""
+    yield QuadraticGame.random(2, 2, noise=0.1), 300
+    yield from _games_in_an_mdp()
+    for size in (1, *range(3, 11)):
+        yield QuadraticGame.random(size, size, noise=0.1), 300
+
+
+def _games_in_an_mdp() -> Iterator[tuple[Game, int]]:
+    from stackelberg.incentive.costs import L1Cost
+    from stackelberg.incentive.follower_type import FollowerType
+    from stackelberg.incentive.game import IncentiveGame
+    from stackelberg.inference.game import InferenceGame
+    from stackelberg.mdp.model import MDP
+
+    rng = np.random.default_rng(0)
+    mdp = MDP(rng.dirichlet(np.full(4, 0.5), (4, 2)), discount=0.8, terminal=[3])
+    first, second = rng.random((2, 4, 2))
+    terms: dict[str, Any] = {"temperature": 0.3, "cost": L1Cost(0.1), "payable": [(0, 0), (1, 1)]}
+    yield IncentiveGame(mdp, first, second, trajectories=20, **terms), 12
+    types, emission = [FollowerType(mdp, first), FollowerType(mdp, second)], np.eye(2)[[0, 1, 1, 0]]
+    yield InferenceGame(types, 0.1 + 0.8 * emission, horizon=3, fixed_type=True, **terms), 6
+
+
+class Wanderer(Leader):
+    """Announces a random point, and holds it for a few rounds."""
+
+    batched = True
+
+    def begin(self, briefing: Briefing, rng: Streams) -> None:
+        self.window, self.rng, self.round = window(briefing.action_space), rng, 0
+
+    def act(self, observation: Observation) -> Array:
+        if self.round % 4 == 0:
+            corner, width = self.window
+            self.x = corner + width * self.rng.random(len(width))
+        self.round += 1
+        return self.x
+
+
+class Echo(Follower):
+    """Moves half way to a point that depends smoothly on the announcement."""
+
+    batched = True
+
+    def begin(self, briefing: Briefing, rng: Streams) -> None:
+        self.corner, self.width = window(briefing.action_space)
+        self.share = 0.1 + 0.8 * rng.random(*self.width.shape)
+
+    def act(self, observation: Observation) -> Array:
+        phases = np.arange(self.width.size).reshape(self.width.shape)
+        angles = np.add.outer(observation["announced"].mean(axis=1) / 5, phases)
+        self.share = (self.share + 0.5 + 0.4 * np.sin(angles)) / 2
+        y: Array = self.corner + self.width * self.share
+        return y
+
+
+class Witness(Leader, Follower):
+    """Plays as the agent does, and keeps in ``said`` what each of its methods returned."""
+
+    def __init__(self, agent: Any, said: dict[str, list[Any]]) -> None:
+        self.agent, self.said = agent, said
+        self.batched, self.needs = agent.batched, agent.needs
+        self.coupled = getattr(agent, "coupled", False)
+
+    def __deepcopy__(self, memo: dict[int, object]) -> "Witness":
+        return Witness(copy.deepcopy(self.agent), self.said)
+
+    def begin(self, briefing: Briefing, rng: Any) -> None:
+        self.agent.begin(briefing, rng)
+        self.said["begin"] = []
+
+    def act(self, observation: Observation) -> Any:
+        return self._keep("act", self.agent.act(observation))
+
+    def observe(self, observation: Observation, reward: Any) -> None:
+        self.agent.observe(observation, reward)
+        self.finished = getattr(self.agent, "finished", False)
+
+    def recommend(self) -> Any:
+        self.agent.last_announcement = self.last_announcement
+        return self._keep("recommend", self.agent.recommend())
+
+    def report(self) -> Mapping[str, Any]:
+        report: Mapping[str, Any] = self.agent.report()
+        return report
+
+    def _keep(self, method: str, returned: Any) -> Any:
+        self.said.setdefault(method, []).append(copy.deepcopy(returned))
+        return returned

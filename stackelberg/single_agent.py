@@ -1,0 +1,66 @@
+"""The environment with one side fixed, for an ordinary reinforcement-learning library."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from stackelberg import validate
+from stackelberg.agent import Follower, Leader, Observation
+from stackelberg.env import FOLLOWER_ID, LEADER_ID, StackelbergEnv, add_infos, briefings
+from stackelberg.errors import InputError
+from stackelberg.game import Game
+from stackelberg.seats import check_needs, seat
+from stackelberg.streams import FOLLOWER, LEADER, Streams
+from stackelberg.validate import Array
+
+
+class SingleAgentEnv(gymnasium.Env[Observation, Any]):
+    """A Gymnasium ``Env`` in which the caller plays against a ``fixed`` leader or follower.
+
+    A step is a round and an episode is ``rounds`` of them, with a fresh copy of the fixed agent. A
+    caller who follows observes the announcement that it is about to answer. ``reset`` gives the
+    caller's briefing in ``info``, and a step gives there what travels beside the observation.
+    """
+
+    def __init__(self, game: Game, fixed: Leader | Follower, rounds: int) -> None:
+        if not isinstance(fixed, Leader | Follower):
+            raise InputError(f"fixed must be a Leader or a Follower, not {fixed!r:.80}")
+        self.fixed, self.leads = fixed, isinstance(fixed, Follower)
+        self.env = StackelbergEnv(game, rounds, coupled=getattr(fixed, "coupled", False), batch=1)
+        self.own, self.other = self.env.possible_agents[:: 1 if self.leads else -1]
+        check_needs(fixed, briefings(game, rounds, self.env.coupled)[self.other])
+        self.action_space = self.env.action_space(self.own)
+        self.observation_space = self.env.observation_space(self.own)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        super().reset(seed=seed)
+        seeds = [int(self.np_random.integers(2**63)) if seed is None else seed]
+        observations, infos = self.env.reset(seed=seeds)
+        rng = Streams(seeds, FOLLOWER if self.leads else LEADER)
+        self.agent = seat(self.fixed, infos[self.other]["briefing"], rng)
+        if not self.leads:
+            observations = self.env.step({LEADER_ID: self.agent.act(observations[LEADER_ID])})[0]
+        return _single(observations[self.own]), {"briefing": infos[self.own]["briefing"]}
+
+    def step(self, action: Array) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        batch = validate.array("action", action, self.action_space.shape)[np.newaxis]
+        if self.leads:
+            announced = self.env.step({LEADER_ID: batch})[0]
+            batch = self.agent.act(announced[FOLLOWER_ID])
+        observations, rewards, _, truncations, infos = self.env.step({FOLLOWER_ID: batch})
+        add_infos(observations, infos)
+        self.agent.observe(observations[self.other], rewards[self.other])
+        seen = _single(observations[self.own])
+        info = {name: seen.pop(name) for name in infos[self.own] if name in seen}
+        over = truncations[self.own]
+        if not self.leads and not over:
+            announced = self.env.step({LEADER_ID: self.agent.act(observations[LEADER_ID])})[0]
+            seen = _single(announced[FOLLOWER_ID])
+        return seen, float(rewards[self.own][0]), False, over, info
+
+
+def _single(observation: Observation) -> Observation:
+    return {name: entry[0] for name, entry in observation.items()}

@@ -1,0 +1,96 @@
+"""One side played from outside: a live session, and the Gymnasium view."""
+
+import numpy as np
+import pytest
+from every_game import KINDS, small_game
+from gymnasium.spaces import Box
+from gymnasium.utils.env_checker import check_env
+
+from stackelberg import LiveSession, Pairing, SingleAgentEnv
+from stackelberg.agents import BestResponse, FixedLeader, HiC, NaiveGradient, ResponseModel
+from stackelberg.continuous.published import GAMES
+
+BOX = Box(0.0, 50.0, (1,), dtype=np.float64)
+
+
+def profit(x, y):
+    return x[0] * (49 - x[0] - y[0])
+
+
+def play(session, rounds):
+    for _ in range(rounds):
+        x = session.announce()
+        y = np.maximum(49 - x, 0) / 2
+        session.observe(profit(x, y), y)
+
+
+def cournot(leader):
+    return LiveSession(leader, BOX, 200, response_space=BOX, utility=profit, seed=2)
+
+
+@pytest.mark.parametrize("leader", [HiC(), ResponseModel(), NaiveGradient()])
+def test_a_session_saved_halfway_ends_as_the_simulator_does(leader, tmp_path):
+    session = cournot(leader)
+    play(session, 37)
+    pending = session.announce()
+    session.save(tmp_path / "day")
+    later = LiveSession.load(tmp_path / "day")
+    assert later.announce() == pending
+    play(later, 163)
+    simulated = Pairing(GAMES["cournot"](), leader, BestResponse(), 200).play(seed=2)
+    assert later.finished
+    assert later.recommend() == pytest.approx(simulated.strategy, abs=1e-3)
+    assert LiveSession.read_log(tmp_path / "day") == later.log[:37]
+
+
+def test_rewards_alone_are_enough_for_hic():
+    session = LiveSession(HiC(), BOX, 100)
+    while not session.finished:
+        x = session.announce()[0]
+        session.observe(x * (49 - x) / 2)
+    assert session.recommend() == pytest.approx([24.5], abs=0.01)
+
+
+def test_a_refused_round_can_be_given_again():
+    session = cournot(HiC())
+    with pytest.raises(ValueError, match="announce"):
+        session.observe(1.0, [1.0])
+    x = session.announce()
+    for reward, response, cause in [(np.nan, 1, "reward"), (1, [1, 2], "shape"), (1, 99, "bounds")]:
+        with pytest.raises(ValueError, match=cause):
+            session.observe(reward, response)
+    session.observe(1, 2)
+    assert session.log == [{"announced": x.tolist(), "response": 2, "reward": 1.0}]
+
+
+def test_a_save_never_replaces_what_it_does_not_hold(tmp_path):
+    path, notes = tmp_path / "day", tmp_path / "notes"
+    notes.write_text("mine")
+    session = cournot(HiC())
+    session.save(path)
+    stale = LiveSession.load(path)
+    play(session, 3)
+    session.save(path)
+    for one, target in [(stale, path), (cournot(HiC()), path), (session, notes)]:
+        with pytest.raises(ValueError, match=target.name):
+            one.save(target)
+    assert len(LiveSession.read_log(path)) == 3 and notes.read_text() == "mine"
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")  # its advice to scale actions to [-1, 1]
+@pytest.mark.parametrize("kind", KINDS)
+def test_gymnasium_accepts_either_side(kind):
+    game, follower = small_game(kind)
+    for fixed in (follower, HiC()):
+        check_env(SingleAgentEnv(game, fixed, rounds=5), skip_render_check=True)
+
+
+def test_the_view_pays_what_the_game_pays():
+    leading = SingleAgentEnv(GAMES["cournot"](), BestResponse(), rounds=1)
+    leading.reset(seed=0)
+    seen, reward, terminated, truncated, _ = leading.step([24.5])
+    assert (seen["response"][0], reward) == pytest.approx((12.25, 300.125))
+    assert truncated and not terminated
+    following = SingleAgentEnv(GAMES["cournot"](), FixedLeader([20]), rounds=2)
+    assert following.reset(seed=0)[0]["announced"] == [20]
+    assert following.step([10])[1:4] == (190, False, False)
