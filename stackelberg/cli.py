@@ -1,6 +1,8 @@
 """The command line. It imports nothing heavy until the arguments are known to be sound."""
 
 import argparse
+import atexit
+import gc
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -26,6 +28,9 @@ _MOST_CAUSES = 5
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. The status is 0 if every row is ok, 1 if any failed, and 2 for bad input."""
+    if arguments is None:
+        # Collecting the libraries' objects at exit takes a tenth of a small run.
+        atexit.register(gc.freeze)
     parser = _parser()
     options = parser.parse_intermixed_args(arguments)
     try:

@@ -55,10 +55,10 @@ class Pool:
                     self.ledger.show(note="" if self._busy() else " (waiting for workers)")
                 self._stop_overdue()
         finally:
-            for call in self._calls.values():
-                ray.kill(call.actor)
-            # Idle actors exit once nothing refers to them, and then remove their copied files.
-            self._idle.clear()
+            if closing := [actor.close.remote() for actor in self._idle]:
+                ray.wait(closing, num_returns=len(closing), timeout=_GRACE)
+            for actor in (*self._idle, *(call.actor for call in self._calls.values())):
+                ray.kill(actor)
 
     def _busy(self) -> bool:
         return any(call.job is not None for call in self._calls.values())

@@ -25,7 +25,8 @@ from stackelberg.sweeps.plan import Plan
 from stackelberg.sweeps.saved import Sweep
 from stackelberg.sweeps.scenario import Source
 
-MOST_RUNS = 10_000_000
+MOST_RUNS = 2_000_000
+"""The driver holds the summary, at about 2 kB a row."""
 MOST_LOCAL_WORKERS = 512
 
 

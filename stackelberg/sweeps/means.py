@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -22,10 +23,20 @@ def estimate(rows: Sequence[Row], column: str) -> Estimate | None:
     values = values[np.isfinite(values)]
     if len(values) < 2:
         return Estimate(float(values[0]), None) if len(values) else None
-    from scipy.special import stdtrit
-
     error = values.std(ddof=1) / math.sqrt(len(values))
-    return Estimate(float(values.mean()), float(stdtrit(len(values) - 1, 0.975) * error))
+    return Estimate(float(values.mean()), student(len(values) - 1) * float(error))
+
+
+@cache
+def student(freedom: int) -> float:
+    """The 97.5th percentile of Student's t. Importing SciPy's takes as long as a small run.
+
+    With t = √ν·tan θ, the density of θ is proportional to cos^(ν−1) θ.
+    """
+    angles = np.linspace(0, min(math.pi / 2, 10 / math.sqrt(freedom)), 20_001)
+    density = np.cos(angles) ** (freedom - 1)
+    mass = np.cumsum(density) - (density + density[0]) / 2
+    return math.sqrt(freedom) * math.tan(np.interp(0.95 * mass[-1], mass, angles))
 
 
 def measured(sweep: Sweep) -> list[str]:

@@ -72,6 +72,11 @@ class Parcel:
             names["__file__"] = self.relocated(names["__file__"])
         return Scenario(source)
 
+    def close(self) -> None:
+        """Remove the copies of the files, if any were made."""
+        if self._mirror:
+            self._mirror.cleanup()
+
     def relocated(self, value: Any) -> Any:
         """A parameter's value, pointing at the copy of the file that it names, if it names one."""
         if isinstance(value, NamedAgent):

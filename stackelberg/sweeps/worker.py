@@ -28,3 +28,6 @@ class Worker:
         task: Task = cloudpickle.loads(sent)
         values = {name: self.parcel.relocated(value) for name, value in task.values.items()}
         return self.player.play(task._replace(values=values))
+
+    def close(self) -> None:
+        self.parcel.close()

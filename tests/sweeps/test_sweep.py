@@ -3,6 +3,7 @@
 import threading
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from sweep_kit import quiet, table
 from stackelberg import InputError, Leader, Pairing, QuadraticGame, sweep
 from stackelberg.agents import BestResponse, FixedLeader, GradientFollower, HiC
 from stackelberg.sweeps import api, inprocess
+from stackelberg.sweeps.means import student
 
 
 def quadratic(dim: int = 2, noise: float = 0.0, rounds: int = 60):
@@ -51,6 +53,11 @@ def test_ten_seeds_differ_and_each_replays_alone():
         assert_frame_equal(run.history, alone.history)
     assert len(saved.histories) == 2 * 10 * 60
     assert saved.history(noise=0.1).noise.unique().tolist() == [0.1]
+
+
+@pytest.mark.parametrize("freedom", [1, 2, 3, 9, 40, 41, 255, 2_000_000])
+def test_students_percentile(freedom):
+    assert student(freedom) == pytest.approx(stats.t.ppf(0.975, freedom), rel=1e-6)
 
 
 def test_intervals_are_students():
@@ -150,6 +157,23 @@ def test_a_long_sweep_moves_to_ray_and_a_short_one_stays(monkeypatch):
     assert left == [False, True]
 
 
+@pytest.mark.parametrize(("seconds", "played"), [(0.01, 6), (60, 1)])
+def test_runs_whose_first_round_is_their_cost_move_after_one(monkeypatch, seconds, played):
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
+
+    class Planner(Leader):
+        def begin(self, briefing, rng):
+            # The first run also compiles.
+            clock.now += seconds + 10 * (clock.now == 0)
+
+        def act(self, observation):
+            return observation["announced"]
+
+    monkeypatch.setattr(inprocess, "time", clock)
+    monkeypatch.setattr(api, "_run", lambda ledger, *_: inprocess.run_in_process(ledger, cores=2))
+    assert len(quiet(quadratic, "out", leader=Planner(), rounds=3, seeds=6).summary) == played
+
+
 def test_what_cannot_travel_is_refused_for_workers_and_otherwise_stays(monkeypatch):
     lock = threading.Lock()
 
@@ -161,7 +185,7 @@ def test_what_cannot_travel_is_refused_for_workers_and_otherwise_stays(monkeypat
         quiet(locked, "refused", workers=1)
     monkeypatch.setattr(inprocess, "_EVIDENCE", 0)
     monkeypatch.setattr(inprocess, "RAY_START", -1e9)
-    assert len(quiet(locked, "out", rounds=[60, 61], workers=None).summary) == 2
+    assert len(quiet(locked, "out", rounds=[60, 61, 62], workers=None).summary) == 3
 
 
 @pytest.mark.parametrize(
