@@ -42,6 +42,15 @@ def conditional_entropy(evidence: Evidence, prior: Array) -> Estimate:
     return Estimate(float(prior @ means), math.sqrt(variance))
 
 
+def information(evidence: Evidence, prior: Array) -> float:
+    """H(type) − H(type | readings), in a form that stays precise where one type is all but sure.
+
+    It is the mean divergence of the posterior from the prior, of which no term is negative.
+    """
+    belief = posterior(evidence.log_likelihood, prior)
+    return float((belief @ _surprise(prior) - bits(belief)) @ (evidence.frequency @ prior))
+
+
 def entropy_weights(evidence: Evidence, prior: Array) -> Array:
     """The w of ∇H = Σ w[y, i]·∇ln P(y | i), which is P(y)·P(i | y)·(−log₂P(i | y) − bᵢ).
 

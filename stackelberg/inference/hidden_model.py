@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from stackelberg.inference.forward_backward import Chain, Readings
-from stackelberg.mdp.sampler import sample_paths
 from stackelberg.mdp.model import MDP, frozen
+from stackelberg.mdp.sampler import sample_paths
 from stackelberg.validate import Array
 
 

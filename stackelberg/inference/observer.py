@@ -114,7 +114,7 @@ class Observer:
         One that no type with a positive ``prior`` can produce raises.
         """
         policies = [np.exp(log_policy) for log_policy in log_policies]
-        groups = self._by_length(readings)
+        groups = _by_length(readings, self.symbols)
         logs = np.full((sum(len(rows) for rows, _ in groups), len(prior)), -np.inf)
         doubtful = {}
         for rows, block in groups:
@@ -137,31 +137,31 @@ class Observer:
                 )
         return logs
 
-    def _by_length(self, readings: Any) -> list[tuple[NDArray[np.intp], Readings]]:
-        """A user's sequences, checked: the numbers of those with each length, and their readings."""
-        try:
-            lengths = np.array([len(sequence) for sequence in readings], dtype=np.intp)
-        except TypeError:
+
+def _by_length(readings: Any, symbols: int) -> list[tuple[NDArray[np.intp], Readings]]:
+    """A user's sequences, checked: the numbers of those with each length, and their readings."""
+    try:
+        listed = np.asarray(readings) if hasattr(readings, "__array__") else readings
+        sequences = [np.asarray(sequence, dtype=np.float64) for sequence in listed]
+        if any(sequence.ndim != 1 for sequence in sequences):
+            raise ValueError
+    except (TypeError, ValueError):
+        raise InputError(
+            f"readings must be [sequence, time], such as [[0, 1, 0]], not {readings!r:.80}"
+        ) from None
+    if not sequences:
+        raise InputError("readings must hold at least one sequence")
+    groups, lengths = [], np.array([len(sequence) for sequence in sequences])
+    for length in np.unique(lengths):
+        rows = np.flatnonzero(lengths == length)
+        block = np.array([sequences[row] for row in rows])
+        for row, step in np.argwhere(block != np.clip(np.rint(block), 0, symbols - 1))[:1]:
             raise InputError(
-                f"readings must be [sequence, time], such as [[0, 1, 0]], not {readings!r:.80}"
-            ) from None
-        if not len(lengths):
-            raise InputError("readings must hold at least one sequence")
-        groups = []
-        for length in np.unique(lengths).tolist():
-            rows = np.flatnonzero(lengths == length)
-            block = validate.array(
-                "readings", [list(readings[row]) for row in rows], (None, length)
+                f"sequence {rows[row]} of the readings has {block[row, step]:g} at step {step}, "
+                f"but readings are whole numbers from 0 to {symbols - 1}"
             )
-            for row, step in np.argwhere((block < 0) | (block >= self.symbols) | (block % 1 != 0))[
-                :1
-            ]:
-                raise InputError(
-                    f"sequence {rows[row]} of the readings has {block[row, step]:g} at step {step}, "
-                    f"but readings are whole numbers from 0 to {self.symbols - 1}"
-                )
-            groups.append((rows, block.astype(np.int64)))
-        return groups
+        groups.append((rows, block.astype(np.int64)))
+    return groups
 
 
 def _distinct(readings: Readings) -> tuple[Readings, NDArray[np.intp]]:

@@ -8,7 +8,7 @@ import cloudpickle
 import numpy as np
 
 from stackelberg.inference.design import design
-from stackelberg.inference.entropy import bits
+from stackelberg.inference.entropy import information
 from stackelberg.inference.observer import Evidence
 from stackelberg.inference.problem import InferenceProblem, Solutions
 from stackelberg.search.limits import Limits
@@ -19,6 +19,7 @@ Suspects: TypeAlias = tuple[int, ...]
 _SUSPECT = 0.05
 """A type is a suspect while it is at least this likely, relative to the leading one."""
 _REDESIGN_EFFORT = 0.1
+_LEAST_RATE = 0.1
 _KEPT = 3
 _SAMPLES_A_TYPE = 300
 _latest: dict[bytes, "Repertoire"] = {}
@@ -35,8 +36,9 @@ class Option(NamedTuple):
 class Repertoire:
     """Designs for the prior, or else ``start``, and for any set of suspects that is asked about.
 
-    Under a belief, a design is worth the share of the remaining entropy that it removes, less its
-    cost. Counting bits instead would stop paying just when the last doubt is dearest to remove.
+    The best design for a belief reveals the most for what an episode costs, which is 1 and the
+    cost of the payments. Entropy plus cost would stop paying once little entropy is left, and might
+    then never remove it.
 
     Every design follows from the arguments alone, whatever was asked before it.
     """
@@ -66,21 +68,25 @@ class Repertoire:
     def best(self, belief: Array, met: Iterable[Suspects]) -> Option:
         """The best for a belief among the first designs, and those for these sets of suspects."""
         options = self.first + [option for group in met for option in self._for(group)]
-        problem = self._under(belief)
-        return max(options, key=lambda option: problem.value(*option))
+        return max(options, key=lambda option: self._rate(option, belief))
 
     def _for(self, group: Suspects) -> list[Option]:
         if group not in self._made:
-            # The design has to serve for as long as these are the suspects, whichever of them leads.
+            # The design has to serve for as long as these are the suspects, whichever one leads.
             even = np.bincount(group, minlength=len(self.problem.prior)) / len(group)
+            rival = self.best(even, ())
+            # At this worth of a bit, a design has a higher J than the rival if it has a higher rate.
+            worth = 1 / max(self._rate(rival, even), _LEAST_RATE)
             rng, effort = np.random.default_rng([1, *group]), _REDESIGN_EFFORT * self.effort
-            found = design(self._under(even), self.limits, rng, effort, [self.first[0].x])
+            found = design(self.problem.believing(even, worth), self.limits, rng, effort, [rival.x])
             self._made[group] = self._options(found, rng)
         return self._made[group]
 
-    def _under(self, belief: Array) -> InferenceProblem:
-        worth = bits(self.problem.prior) / max(float(bits(belief)), 1e-12)
-        return self.problem.believing(belief, float(worth))
+    def _rate(self, option: Option, belief: Array) -> float:
+        """The bits that an episode is expected to reveal, for each unit that it costs."""
+        problem = self.problem.believing(belief)
+        cost = problem.followers.cost(problem.cost, option.x, option.solutions)
+        return information(option.evidence, belief) / (1 + max(cost, 0.0))
 
     def _options(self, designs: list[Array], rng: np.random.Generator) -> list[Option]:
         types = len(self.problem.prior)

@@ -10,9 +10,10 @@ import numpy as np
 from stackelberg import validate
 from stackelberg.errors import InputError
 from stackelberg.game import Exhibit
+from stackelberg.incentive.costs import L1Cost
 from stackelberg.incentive.follower_type import FollowerType
 from stackelberg.inference.game import InferenceGame
-from stackelberg.mdp.grid import WALL, Grid
+from stackelberg.mdp.grid import MOVES, WALL, Grid
 
 if TYPE_CHECKING:
     from stackelberg.result import Result
@@ -85,7 +86,10 @@ class SensorGrid(InferenceGame):
         seed: int = 0,
         **options: Any,
     ) -> Self:
-        """A square world with two goals and rough ground, which the types value differently."""
+        """A square world with two goals and rough ground, which the types value differently.
+
+        Unless given, the cost is the paper's ``L1Cost(0.1)``.
+        """
         size = validate.whole("size", size, low=3, high=1000)
         cells, rng = size**2, np.random.default_rng(validate.whole("seed", seed, low=0))
         terrain, watched, payable = np.full((3, size, size), _BLANK)
@@ -103,12 +107,13 @@ class SensorGrid(InferenceGame):
         drawn = rng.uniform((0.02, -0.6, 0.2, 0.05), (0.12, -0.1, 0.35, 0.25), (count, 4)).round(2)
         kinds = [GridType({"~": rough, "A": a, "B": b}, slip) for slip, rough, a, b in drawn]
         maps = ["\n".join(map("".join, layer)) for layer in (terrain, watched, payable)]
-        return cls(maps[0], kinds, maps[1], maps[2], **options)
+        return cls(maps[0], kinds, maps[1], maps[2], **{"cost": L1Cost(0.1)} | options)
 
     def exhibits(self, result: "Result") -> list[Exhibit]:
         x = result.strategy
         data = {
             "cells": self.grid.cells,
+            "moves": MOVES,
             "marks": self.grid.symbols,
             "sensor": self.sensor,
             "payable": self.payment_map(np.ones(len(x))).any(axis=1),

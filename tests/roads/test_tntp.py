@@ -1,0 +1,121 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from stackelberg import InputError
+from stackelberg.readers import tntp
+from stackelberg.readers.tntp import read_links, read_places, read_trips
+
+HEADER = "~\tinit_node\tterm_node\tcapacity\tlength\tfree_flow_time\tb\t;\n"
+NETWORK = (
+    "<NUMBER OF ZONES> 2\t\t\n<FIRST THRU NODE> 3\t\t\n<NUMBER OF LINKS> 3\n"
+    "<ORIGINAL HEADER>~ \tInit node \tTerm node \t;\n<END OF METADATA>\n\n\n"
+    f"{HEADER}\t1\t3\t900\t7\t2.5\t0.15\t;\n\t3\t2\t900\t8\t0\t0.15\t;\n\t2\t1\t900\t9\t4\t0.15;\n"
+)
+TRIPS = (
+    "<NUMBER OF ZONES> 2\n<TOTAL OD FLOW> 137.5\n<END OF METADATA>\n\n"
+    "Origin \t1 \n    1 :      0.0;     2 :    100.5; \n\nOrigin 2\n1:37;\n"
+)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text):
+        (tmp_path / "file.tntp").write_bytes(text.encode())
+        return tmp_path / "file.tntp"
+
+    return save
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        NETWORK,
+        "\ufeff" + NETWORK.replace("\n", "\r\n"),
+        NETWORK.lower(),
+        NETWORK.replace(";", ""),
+        NETWORK.replace("\t", "   "),
+        NETWORK.replace("\t", ","),
+        NETWORK.replace("\t", ";"),
+        NETWORK.replace(HEADER, ""),
+        NETWORK.replace(HEADER, HEADER[1:]),
+        NETWORK.replace("0.15\t;\n", "0.15\t; ~ checked\n\t\t\n"),
+        NETWORK.replace("2.5", "2.50E+00").replace("\t1\t3", "\t1.0\t3.0"),
+        "My town\n2030 plan, second draft\n" + NETWORK,
+        NETWORK.replace("LINKS> 3", "LINKS> 4") + "3 1 0 1 inf 0.15 ;",
+        "<FIRST THRU NODE> 3\n~ Free Flow Time (min)\tTerm node\tInit node\n2.5 3 1\n0 2 3\n4 1 2",
+    ],
+)
+def test_a_network_is_read_however_it_was_saved(saved, text):
+    np.testing.assert_equal(read_links(saved(text)), ([1, 3, 2], [3, 2, 1], [2.5, 0, 4], 3))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TRIPS,
+        TRIPS.upper().replace("\n", "\r\n"),
+        TRIPS.replace(";", ""),
+        TRIPS.replace(":", ","),
+        TRIPS.replace(";", ";\n"),
+        TRIPS.replace("2\n1:", "2 1:"),
+        TRIPS.replace("Origin 2", "~ a comment\nOrigin 3\n\nOrigin 2"),
+        TRIPS.replace("137.5", "138"),
+        "Morning peak\n" + TRIPS,
+    ],
+)
+def test_trips_are_read_however_they_were_saved(saved, text):
+    np.testing.assert_equal(read_trips(saved(text)), ([1, 1, 2], [1, 2, 1], [0, 100.5, 37]))
+
+
+@settings(derandomize=True, deadline=None, max_examples=30)
+@given(
+    st.lists(st.tuples(*[st.integers(0, 2**40)] * 2, st.floats(0, 1e9)), min_size=1, max_size=8),
+    st.sampled_from(["\t", " ", " \t ", ",", ", "]),
+)
+def test_any_links_come_back_as_written(tmp_path_factory, links, gap):
+    path = tmp_path_factory.mktemp("net") / "net.tntp"
+    path.write_text("".join(f"{a}{gap}{b}{gap}1{gap}1{gap}{time!r};\n" for a, b, time in links))
+    assert list(zip(*read_links(path)[:3], strict=True)) == links
+
+
+def test_places_are_read(saved):
+    text = "Node\tX\tY\t;\n1\t-96.7\t43.6\t;\n2\t-96.5\t43\t;\n"
+    assert read_places(saved(text)) == {1: (-96.7, 43.6), 2: (-96.5, 43)}
+
+
+@pytest.mark.parametrize(
+    ("read", "text", "message"),
+    [
+        (read_links, "", "no links"),
+        (read_links, TRIPS, "is it a TNTP network file"),
+        (read_links, NETWORK.replace("2.5", "2,5"), "line 9: the free flow time .* '2,5'"),
+        (read_links, NETWORK.replace("2.5", "nan"), "line 9"),
+        (read_links, NETWORK.replace("2.5", "-1"), "negative"),
+        (read_links, NETWORK.replace("\t8\t", "\t\t"), "line 10: this link has 5 fields"),
+        (read_links, NETWORK.replace("\t1\t3", "\t1.5\t3"), "whole number"),
+        (read_links, NETWORK.replace("LINKS> 3", "LINKS> 4"), "holds 3 links"),
+        (read_links, NETWORK.replace("NODE> 3", "NODE> x"), "line 2"),
+        (read_links, "1 2 5;", "free flow time"),
+        (read_links, "1\0002\0", "UTF-8"),
+        (read_trips, NETWORK, "is it a TNTP trips file"),
+        (read_trips, TRIPS.replace("100.5", "100,5"), "line 6: .* decimal point"),
+        (read_trips, TRIPS.replace("100.5", "1,100.5"), "line 6"),
+        (read_trips, TRIPS.replace("1:37;", ""), "holds 100.5 trips"),
+        (read_trips, TRIPS + "1 : 5;", "from 2 to 1 are given twice"),
+        (read_trips, TRIPS.replace(":37", ":-37"), "negative"),
+        (read_places, "node x y\n1 2", "X and Y"),
+    ],
+)
+def test_a_bad_file_is_refused_with_the_place(saved, read, text, message):
+    with pytest.raises(InputError, match=message):
+        read(saved(text))
+
+
+def test_missing_and_oversized_files_are_refused(saved, tmp_path, monkeypatch):
+    with pytest.raises(InputError, match="cannot read"):
+        read_links(tmp_path / "absent.tntp")
+    monkeypatch.setattr(tntp, "MAX_BYTES", 10)
+    with pytest.raises(InputError, match="larger than"):
+        read_links(saved(NETWORK))
