@@ -42,7 +42,7 @@ def _compile(function: Callable[..., Any], args: tuple[Any, ...], writes: list[s
         )
     )
     # Reordering sums lets them vectorise. Infinities keep their meaning.
-    options = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+    options: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
     try:
         return numba.njit([signature], cache=True, **options)(function)
     except (RuntimeError, OSError):  # Neither the package nor the user's cache can be written.

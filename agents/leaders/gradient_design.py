@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from stackelberg import Briefing, Leader, validate
 from stackelberg.agent import Observation
-from stackelberg.incentive.contributions import contributions
+from stackelberg.incentive.contributions import MOST_MEASURED, contributions
 from stackelberg.incentive.objective import DesignObjective
 from stackelberg.validate import Array
 
@@ -61,11 +61,11 @@ class GradientDesign(Leader):
         return self.x
 
     def report(self) -> dict[str, Any]:
-        """The coordinates in use, their pairs and amounts, and the value lost without each."""
-        paid = np.flatnonzero(self.x)
+        """The coordinates in use, largest first; their pairs, amounts and contributions."""
+        paid = np.argsort(-self.x, kind="stable")[: np.count_nonzero(self.x)]
         return {
             "paid": paid,
             "pairs": np.column_stack((self.payments.states[paid], self.payments.actions[paid])),
             "amounts": self.x[paid],
-            "contributions": contributions(self.objective.value, self.x),
+            "contributions": contributions(self.objective.value, self.x, paid[:MOST_MEASURED]),
         }

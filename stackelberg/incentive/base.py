@@ -49,10 +49,23 @@ class PolicyGame(Game):
 
     def check_finite(self, followers: Population, rewards: Array) -> None:
         """Refuse followers who could earn for ever, at discount 1, under some allowed payments."""
+        low, high = self.limits.low, self.limits.high
+        room = self.limits.budget - low.sum()
         for i, mdp in enumerate(followers.mdps):
-            if mdp.discount == 1:
-                most = followers.payments[i].largest(self.limits.low, self.limits.high)
-                check_finite(mdp, rewards[i] + most, followers.temperatures[i])
+            if mdp.discount < 1:
+                continue
+            payments, temperature = followers.payments[i], followers.temperatures[i]
+            try:
+                check_finite(mdp, rewards[i] + payments.largest(low, high), temperature)
+            except InputError:
+                # A budget may not stretch to all bounds at once. Earnings are convex in x, so if
+                # any one payment can take all of it, those are the designs to check.
+                paid = np.flatnonzero(~payments.is_toll)
+                if not len(paid) or (high - low)[paid].min() < room * (1 - 1e-12):
+                    raise
+                for coordinate in paid:
+                    corner = np.where(np.arange(len(low)) == coordinate, high, low)
+                    check_finite(mdp, rewards[i] + payments.largest(low, corner), temperature)
 
     def checked(self, x: ArrayLike) -> Array:
         """The referee also judges payments beyond a default bound, a budget or a site limit."""
@@ -84,7 +97,8 @@ class PolicyGame(Game):
 
     def follower_values(self, x: Array) -> Array:
         values = [[one.start_value for one in solutions] for solutions in self.responses(x)]
-        return np.array(values) @ np.array(self.followers.shares)
+        means: Array = np.array(values) @ self.followers.shares
+        return means
 
     def admit(self, y: Array) -> Array:
         weights = np.maximum(y, 0.0) * self._available

@@ -1,16 +1,19 @@
 """What each payment of a design is worth."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from stackelberg.validate import Array
 
+MOST_MEASURED = 300
+"""Each contribution takes a solve, so reports measure no more than this many."""
 
-def contributions(value: Callable[[Array], float], x: Array) -> Array:
-    """For each coordinate in use, how much value would be lost if it alone were withdrawn."""
+
+def contributions(value: Callable[[Array], float], x: Array, coordinates: Iterable[int]) -> Array:
+    """For each of the coordinates, how much value would be lost if it alone were withdrawn."""
     whole, trial, losses = value(x), x.copy(), []
-    for coordinate in np.flatnonzero(x):
+    for coordinate in coordinates:
         trial[coordinate] = 0.0
         losses.append(whole - value(trial))
         trial[coordinate] = x[coordinate]

@@ -41,7 +41,7 @@ class Cost(ABC):
     def value(self, x: Array, behaviour: Behaviour) -> float: ...
 
     def gradient(self, x: Array, behaviour: Behaviour) -> Slopes:
-        """The gradients in ``x`` and, if ``behavioural``, in the occupancy. Numerical by default."""
+        """The gradients in ``x`` and in the occupancy, or None for that. Numerical by default."""
         in_x = forward_slopes(lambda trial: self.value(trial, behaviour), x)
         if not self.behavioural:
             return in_x, None

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from stackelberg.game import Exhibit
+from stackelberg.incentive.contributions import MOST_MEASURED, contributions
+from stackelberg.incentive.outlook import Outlook
 from stackelberg.validate import Array
 
 if TYPE_CHECKING:
@@ -13,7 +15,11 @@ if TYPE_CHECKING:
 
 def explain(game: "IncentiveGame", x: Array) -> list[Exhibit]:
     """The payments by name and, for a model with a layout, the grid before and after them."""
-    shown = [Exhibit("payments", "table", game.payment_columns(x))]
+    columns, used = game.payment_columns(x), np.flatnonzero(x)
+    if len(used) <= MOST_MEASURED:
+        outlook = Outlook(game.belief, game.leader_rewards, game.cost)
+        columns["contribution"] = contributions(outlook.value, x, used)
+    shown = [Exhibit("payments", "table", columns)]
     mdp = game.mdp
     if mdp.layout is not None:
         data = {

@@ -23,6 +23,7 @@ from stackelberg.incentive.terms import TermOptions
 from stackelberg.mdp.episodes import Episodes
 from stackelberg.mdp.model import MDP
 from stackelberg.mdp.optimal import value_span
+from stackelberg.mdp.recorded import recorded_episodes
 from stackelberg.mdp.sampler import sample_episodes
 from stackelberg.streams import Streams
 from stackelberg.validate import Array
@@ -142,6 +143,11 @@ class IncentiveGame(PolicyGame):
     def observed(self) -> dict[str, Box]:
         return {"visits": Box(0.0, np.inf, self.mdp.shape, dtype=np.float64)}
 
+    def observation_of(self, response: Any) -> dict[str, Any]:
+        """``response`` is a list of episodes, as ``recorded_episodes`` takes them."""
+        episodes = recorded_episodes(self.followers.mdps, response)
+        return {"visits": episodes.visits(self.mdp.shape).astype(float), "episodes": episodes}
+
     def play(self, x: Array, y: Array, rng: Streams, hidden: Mapping[str, Any]) -> Outcome:
         rounds = map(self._round, x, y, rng.generators)
         earned, paid, episodes = zip(*rounds, strict=True)
@@ -151,7 +157,7 @@ class IncentiveGame(PolicyGame):
     def _round(
         self, x: Array, policies: Array, rng: np.random.Generator
     ) -> tuple[float, float, Episodes]:
-        """The leader's and the followers' mean rewards in one sample of episodes, and the sample."""
+        """The leader's and the followers' mean rewards in a sample of episodes, and the sample."""
         followers, total = self.followers, self.trajectories
         counts = rng.multinomial(total, followers.shares) if len(followers) > 1 else [total]
         parts, occupancies, paid = [], [np.zeros(self.mdp.shape)] * len(followers), 0.0

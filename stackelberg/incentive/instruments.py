@@ -19,7 +19,7 @@ EVERY = -1
 
 
 class Instrument(ABC):
-    """Turns ``size`` amounts into a flat table with an entry for each ``state * actions + action``."""
+    """Turns ``size`` amounts into a flat table, with entry ``state * actions + action``."""
 
     def __init__(self, size: int, names: Iterable[object] | None) -> None:
         self.size = size
@@ -55,16 +55,18 @@ class Features(Instrument):
         if not sparse.issparse(features):
             dense = validate.array("features", features, (None, None, None))
             self._shape, features = dense.shape[:2], dense.reshape(-1, dense.shape[2])
-        self.matrix = sparse.csc_array(features, dtype=np.float64, copy=True)
+        self.matrix: sparse.csc_array = sparse.csc_array(features, dtype=np.float64, copy=True)
         validate.array("features", self.matrix.data)
         self._transposed = self.matrix.T
         super().__init__(self.matrix.shape[1], names)
 
     def table(self, amounts: Array) -> Array:
-        return self.matrix @ amounts
+        table: Array = self.matrix @ amounts
+        return table
 
     def pull(self, amounts: Array, gradient: Array) -> Array:
-        return self._transposed @ gradient
+        pulled: Array = self._transposed @ gradient
+        return pulled
 
     def check(self, name: str, mdp: MDP) -> None:
         if self.matrix.shape[0] != mdp.states * mdp.actions or self._shape not in (None, mdp.shape):
@@ -125,6 +127,10 @@ def instrument(name: str, given: Payable, mdp: MDP, available: NDArray[np.bool_]
         states, actions = np.nonzero(available)
     elif isinstance(given, str) and given == "states":
         states, actions = np.arange(mdp.states), np.full(mdp.states, EVERY)
+    elif isinstance(given, np.ndarray) and given.dtype == bool:
+        states, actions = np.nonzero(mdp.table(name, given) * available)
+    elif isinstance(given, tuple) and len(given) == 2 and all(map(np.isscalar, given)):
+        raise InputError(f"{name} is {given}: give [{given}] for a pair, {list(given)} for states")
     elif isinstance(given, Iterable) and not isinstance(given, str):
         states, actions = _places(name, given, mdp, available)
     else:

@@ -14,7 +14,6 @@ from stackelberg.search.objective import EXACT, Stage
 from stackelberg.validate import Array
 
 _GRID_RATIO = 1.8
-_REFINEMENTS = 3
 
 
 class Belief(NamedTuple):
@@ -84,26 +83,32 @@ class Outlook:
                 cases.append(self._case(x, stage, model, 0, None))
                 continue
             row = [self._case(x, stage, model, *node) for node in enumerate(self._grid)]
-            if self.belief.criterion == "worst" and stage == EXACT:
-                self._deepen(x, model, row)
+            if self.belief.criterion == "worst" and stage == EXACT and len(row) > 1:
+                row = [self._dip(x, model, row, node) for node in range(len(row))]
             cases += row
         return cases
 
-    def _deepen(self, x: Array, model: int, row: list[_Case]) -> None:
-        """Move each dip in the grid of temperatures to its bottom, by fitting parabolas."""
-        values = [case.value for case in row]
-        for node in range(len(row) if len(row) > 2 else 0):
-            if values[node] > min(values[max(node - 1, 0) : node + 2]):
-                continue
-            first = min(max(node - 1, 0), len(row) - 3)
-            points = {self._grid[i]: values[i] for i in range(first, first + 3)}
-            for _ in range(_REFINEMENTS):
-                bottom = _vertex(points)
-                if bottom is None:
-                    break
-                case = self._case(x, EXACT, model, -1 - node, bottom)
-                points[bottom] = case.value
-                row[node] = min(row[node], case, key=lambda one: one.value)
+    def _dip(self, x: Array, model: int, row: list[_Case], node: int) -> _Case:
+        """The case at a node of the grid, or at the bottom of the dip that the node lies in."""
+        around = slice(max(node - 1, 0), node + 2)
+        found, (low, *_, high) = [row[node]], self._grid[around]
+        values = [case.value for case in row[around]]
+        if found[0].value > min(values) or np.ptp(values) <= self.tolerance * abs(values[0]):
+            return found[0]
+
+        def value(place: float) -> float:
+            found.append(self._case(x, EXACT, model, -1 - node, place))
+            return found[-1].value
+
+        inwards = {0: low + 1e-3 * (high - low), len(row) - 1: high - 1e-3 * (high - low)}
+        if node not in inwards or value(inwards[node]) < found[0].value:
+            from scipy.optimize import minimize_scalar
+
+            accuracy = math.sqrt(self.tolerance)
+            minimize_scalar(
+                value, bounds=(low, high), method="bounded", options={"xatol": accuracy}
+            )
+        return min(found, key=lambda case: case.value)
 
     def _case(self, x: Array, stage: Stage, model: int, slot: int, node: float | None) -> _Case:
         """One model's response, at the temperature ``exp(node)`` if that is given."""
@@ -117,16 +122,3 @@ class Outlook:
         occupancies = [solution.chain.occupancy() for solution in solutions]
         terms = self.cost, self.leader_rewards, stage.cost_weight
         return _Case(followers.net_value(x, occupancies, *terms), followers, solutions)
-
-
-def _vertex(points: dict[float, float]) -> float | None:
-    """The bottom of the parabola through the lowest point and its neighbours, if among them."""
-    places = sorted(points)
-    lowest = min(range(len(places)), key=lambda i: points[places[i]])
-    first = min(max(lowest - 1, 0), len(places) - 3)
-    a, b, c = places[first : first + 3]
-    left, right = (points[b] - points[a]) / (b - a), (points[c] - points[b]) / (c - b)
-    if right <= left:
-        return None
-    bottom = (a + b) / 2 - left * (c - a) / (2 * (right - left))
-    return bottom if a < bottom < c and min(abs(bottom - one) for one in places) > 1e-4 else None

@@ -13,7 +13,7 @@ from stackelberg.validate import Array
 
 
 class Payments:
-    """``x`` is never negative: it holds the payments, then the tolls, which count against reward."""
+    """``x`` is never negative. It holds the payments, then the tolls, which lower the reward."""
 
     def __init__(self, mdp: MDP, paid: Instrument | None, tolled: Instrument | None) -> None:
         self.mdp = mdp

@@ -1,7 +1,7 @@
-"""The Markov chain of a policy: its values, its visits, and linear solves with checked residuals."""
+"""The Markov chain of a policy: values, visits, and linear solves with checked residuals."""
 
 import math
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse
@@ -119,12 +119,13 @@ class _SparseSolver:
         flipped = sparse.csc_array((kept, pattern.columns, pattern.starts), copy=True)
         flipped.eliminate_zeros()
         try:
-            self.factors = splu(flipped)
+            self.factors: Any = splu(flipped)
         except RuntimeError:
             raise DivergenceError("the policy never ends an episode, at discount 1") from None
 
     def solve(self, right: Array, transpose: bool, tolerance: float) -> Array:
-        return self.factors.solve(right, "N" if transpose else "T")
+        solution: Array = self.factors.solve(right, "N" if transpose else "T")
+        return solution
 
 
 @kernel(writes="entries")

@@ -17,7 +17,7 @@ def check_finite(mdp: MDP, reward: Array, temperature: float) -> None:
         return
     quickest_end(mdp)
     endless = endless_pairs(mdp)
-    inside = endless.any(axis=1)
+    inside = np.asarray(endless.any(axis=1))
     if not inside.any():
         return
     # Near discount 1, (1 − γ)·V is the best gain for each step of a follower kept on the cycles.

@@ -1,7 +1,7 @@
 """BiCGSTAB with an incomplete LU preconditioner, for large models. Memory is linear in the entries.
 
 With the matrix split as L + diagonal + U, the preconditioner is (D + L)·D⁻¹·(D + U), for the D that
-gives it the same diagonal. Eisenstat's trick applies it at no cost beyond a product with the matrix.
+gives it the same diagonal. By Eisenstat's trick it costs no more than a product with the matrix.
 """
 
 import numpy as np

@@ -1,5 +1,6 @@
 """A finite Markov decision process without its rewards."""
 
+import inspect
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from numbers import Integral
@@ -47,7 +48,7 @@ class MDP:
         transitions: Any,
         initial: ArrayLike | None = None,
         discount: float = 0.95,
-        terminal: Iterable[int | str] = (),
+        terminal: Iterable[int | str] | ArrayLike = (),
         *,
         ending: ArrayLike | None = None,
         available: ArrayLike | None = None,
@@ -90,11 +91,10 @@ class MDP:
 
     def replace(self, **changes: Any) -> "MDP":
         """A copy with other arguments. Steps that ended an episode still do."""
-        kept = ("transitions", "initial", "discount", "terminal", "ending", "available", "layout")
-        names = {"state_names": self.state_names, "action_names": self.action_names}
+        kept = {name: getattr(self, name) for name in inspect.signature(MDP).parameters}
         if "terminal" in changes:
             changes["terminal"] = self.terminal | self.state_mask("terminal", changes["terminal"])
-        return MDP(**{name: getattr(self, name) for name in kept} | names | changes)
+        return MDP(**kept | changes)
 
     def expect(self, values: Array) -> Array:
         """The expected ``values`` of the next state, as ``[state, action]``; an end counts as 0."""
@@ -127,7 +127,7 @@ class MDP:
             listed = [listed]
         listed = listed if isinstance(listed, np.ndarray) else list(listed)
         if len(listed) and isinstance(listed[0], bool | np.bool_):
-            return validate.array(name, listed, (self.states,)) != 0
+            return validate.array(name, listed, (self.states,)).astype(bool)
         mask = np.zeros(self.states, dtype=bool)
         mask[[self.state_index(state, f"{name}[{i}]") for i, state in enumerate(listed)]] = True
         return mask
@@ -174,7 +174,7 @@ class MDP:
         if initial is None:
             return np.full(self.states, 1 / self.states)
         if isinstance(initial, str | Integral):
-            return np.eye(1, self.states, self.state_index(initial, "initial"))[0].copy()
+            return self.state_mask("initial", [self.state_index(initial, "initial")]).astype(float)
         return distribution("initial", initial, self.states)
 
     def _normalised(

@@ -1,7 +1,7 @@
 """Which states lead to which: the sparsity that the matrices of all policies share."""
 
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -29,7 +29,7 @@ class Pattern:
         reach.sum_duplicates()
         matrix = reach + sparse.eye_array(size, dtype=bool, format="csr")
         self.starts, self.columns = _unsigned(matrix.indptr), _unsigned(matrix.indices)
-        self._numbered = sparse.csr_array(
+        self._numbered: Any = sparse.csr_array(
             (np.arange(1, matrix.nnz + 1, dtype=np.uint32), matrix.indices, matrix.indptr)
         )
         self.diagonal: Indices = self._numbered.diagonal() - np.uint32(1)
@@ -61,7 +61,8 @@ class Pattern:
     def _find(self, rows: NDArray[np.int32], columns: NDArray[np.int32]) -> Indices:
         if not len(rows):
             return np.empty(0, np.uint32)
-        return np.asarray(self._numbered[rows, columns]) - np.uint32(1)
+        found: Indices = self._numbered[rows, columns] - np.uint32(1)
+        return found
 
     def _narrowest_band(self) -> tuple[Indices, int]:
         """Each state's place in an order that keeps entries near the diagonal, and how near."""

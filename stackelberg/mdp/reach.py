@@ -38,7 +38,7 @@ def endless_pairs(mdp: MDP) -> NDArray[np.bool_]:
 
     steps = mdp.transitions.tocoo()
     pairs, states = steps.row, steps.row // mdp.actions
-    kept = (mdp.ending == 0).ravel()
+    kept: NDArray[np.bool_] = (mdp.ending == 0).ravel()
     while True:
         live = kept[pairs]
         graph = sparse.csr_array(

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stackelberg.compiled import kernel
 from stackelberg.errors import InputError
@@ -58,18 +59,19 @@ def sample_paths(
     """States as ``[episode, horizon + 1]``. After an episode ends, its last state repeats."""
     episodes = sample_episodes(mdp, policy, count, rng, horizon + 1)
     rows = episodes.offsets[:-1, None] + np.arange(horizon + 1)
-    return episodes.states[np.minimum(rows, episodes.offsets[1:, None] - 1)]
+    paths: Integers = episodes.states[np.minimum(rows, episodes.offsets[1:, None] - 1)]
+    return paths
 
 
 @kernel(writes="steps offsets")
 def _walk(
-    starts: Integers,
-    successors: Integers,
+    starts: NDArray[np.int32],
+    successors: NDArray[np.int32],
     chances: Array,
     ending: Array,
     policy: Array,
     firsts: Integers,
-    keys: Integers,
+    keys: NDArray[np.uint64],
     horizon: int,
     done: int,
     steps: Integers,

@@ -36,17 +36,19 @@ def search(
     progress: bool = False,
     runs: int = 1,
 ) -> Found:
-    """The best design of independent ``runs``, each of about ``evaluations`` calls of the objective.
+    """The best design of independent ``runs``, each of about ``evaluations`` objective calls.
 
     The runs stop early once three have ended at the best design. The result is never worse than
     the least that the limits allow, or than any of ``starts``. A limit on sites takes more calls.
-    ``progress`` shows a bar once the search has taken a few seconds.
+    ``progress`` shows a bar once the search has taken ten seconds.
     """
     from tqdm import tqdm
 
     limits = objective.limits
     total = int(evaluations * (1.25 * runs - 0.25))
-    with tqdm(total=total, desc="design", delay=5, leave=False, disable=not progress) as bar:
+    with tqdm(
+        total=total, desc="design", delay=10, mininterval=1, leave=False, disable=not progress
+    ) as bar:
         explorer = Explorer(objective, rng, evaluations, bar.update)
         given = [explorer.keep(limits(start)).x for start in starts]
         if (limits.high > limits.low).any() and limits.max_sites != 0:
@@ -55,7 +57,24 @@ def search(
                 bar.reset(total=2 * evaluations)
                 search_sites(explorer, limits.max_sites)
     pool = explorer.best(math.inf if limits.max_sites is None else limits.max_sites)
-    return Found(pool[0].x, pool[0].value, [design.x for design in pool], explorer.spent)
+    value, x = _tidied(explorer, pool[0])
+    return Found(x, value, [x, *(design.x for design in pool[1:])], explorer.spent)
+
+
+def _tidied(explorer: Explorer, best: Design) -> Design:
+    """The design without payments that do nothing, such as those that are never collected."""
+    if best.value <= explorer.nothing.value + 1e-6 * explorer.stake:
+        return explorer.nothing
+    low, floor = explorer.limits.low, best.value - 1e-10 * explorer.stake
+    groups, until = [np.flatnonzero(best.x > low)], explorer.spent + explorer.evaluations / 20
+    while groups and explorer.spent < until:
+        group, trial = groups.pop(), best.x.copy()
+        trial[group] = low[group]
+        if (value := explorer.value(trial)) >= floor:
+            best = Design(value, trial)
+        elif len(group) > 1:
+            groups += np.array_split(group, 2)
+    return best
 
 
 def _explore(explorer: Explorer, given: list[Array], runs: int) -> None:

@@ -70,6 +70,12 @@ class Limits:
         room = self.budget - spent.sum()
         if room <= 0:
             return spent
+        if wanted.max() > 1e6 * room:
+            # Only distances from the last coordinate to be funded matter, and rounding would
+            # swallow them.
+            order = (low - wanted).argsort()
+            last = order[min((high - low)[order].cumsum().searchsorted(room), len(live) - 1)]
+            wanted = np.clip(wanted - wanted[last], -2 * high.max(), 2 * high.max())
         # The total is piecewise linear in the amount taken off, with a kink at each bound.
         kinks = np.concatenate((wanted - low, wanted - high))
         order = (-kinks).argsort()

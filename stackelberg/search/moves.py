@@ -47,7 +47,7 @@ def _shake(explorer: Explorer, x: Array) -> None:
 def _drop(explorer: Explorer, x: Array) -> None:
     """Forbid some coordinates in use, so that others take over their work."""
     weights, rng = np.sqrt(x - explorer.limits.low), explorer.rng
-    count = min(rng.geometric(0.6), np.count_nonzero(weights))
+    count = min(int(rng.geometric(0.6)), int(np.count_nonzero(weights)))
     kept = np.ones(len(x), dtype=bool)
     kept[rng.choice(len(x), count, replace=False, p=weights / weights.sum())] = False
     explorer.settle(explorer.settle(x, explorer.limits.only(kept), mild_stage(explorer)).x)
