@@ -68,6 +68,6 @@ class Ascent:
         self.steps *= np.where(agreement > 0, _GROW, np.where(agreement < 0, _SHRINK, 1.0))
         self.steps = np.clip(self.steps, self.least, max(0.25 * x.max(), 20 * self.least))
         self._signs = signs
-        # Coordinates that are not in use enter by their slope, or noise would switch all of them on.
+        # Unused coordinates enter by their slope, or noise would switch all of them on.
         entering = np.where(used, 1.0, np.abs(gradient) / (np.abs(gradient * signs).max() or 1.0))
         return limits(x + signs * entering * self.steps)

@@ -97,7 +97,7 @@ class Estimator:
         return Estimate(value, spent, self._error(episodes), gradient)
 
     def _fit_policies(self, episodes: Episodes) -> Sample:
-        """Frequencies, by expectation-maximisation if there are types. Unseen states keep theirs."""
+        """Frequencies, by expectation-maximisation over types. Unseen states keep theirs."""
         sample = Sample(episodes, self.population)
         for _ in range(1 if len(self.population) == 1 else _EM_STEPS):
             counts = sample.attribute(self._smoothed())[1]

@@ -1,7 +1,7 @@
 """The follower's reward, fitted to the episodes of all announcements at once.
 
 The likelihood is that of a softmax follower, and the prior is Gaussian and weak. The data say
-nothing about shaping (Theorem 3 of Ma et al.), so the prior settles it, and no design depends on it.
+nothing about shaping (Theorem 3 of Ma et al.), so the prior settles it; no design depends on it.
 """
 
 import math
@@ -74,6 +74,7 @@ class Posterior:
         self.shape = (len(population), *population.mdps[0].shape)
         self.samples: list[Sample] = []
         self._paid: list[Array] = []
+        self.trust: list[float] = []
         # Much of a reward belongs to the state, whatever is done there.
         self.covariance = scale**2 * (0.8 + 0.2 * np.eye(self.shape[2]))
         self._precision = np.linalg.inv(self.covariance)
@@ -82,6 +83,26 @@ class Posterior:
         """Take in episodes, and the ``[type, state, action]`` payments that were in force."""
         self.samples.append(Sample(episodes, self.population))
         self._paid.append(paid)
+        self._most = np.maximum(self._most, paid)
+        self.trust.append(1.0)
+
+    def refit(self, start: Fit) -> Fit:
+        """The most probable fit, with less trust in samples that no softmax follower explains.
+
+        A follower that was still learning, say, would otherwise pin the fit to a wrong reward, and
+        the more firmly the longer it was watched.
+        """
+        fit = self.maximise(start)
+        for _ in range(4):
+            before = self.trust
+            self.trust = [
+                min(1.0, 1 / _misfit(solutions, counts / trust))
+                for solutions, counts, trust in zip(fit.solutions, fit.counts, before, strict=True)
+            ]
+            fit = self.maximise(fit) if self.trust != before else fit
+            if np.allclose(self.trust, before, rtol=0.2):
+                break
+        return fit
 
     def rewards(self, fit: Fit) -> Array:
         """The fitted ``[type, state, action]`` reward, in the units of the payments."""
@@ -149,9 +170,9 @@ class Posterior:
                 )
             ]
             likelihood, counts = sample.attribute([one.log_policy for one in solutions])
-            fit.loss -= likelihood
+            fit.loss -= self.trust[k] * likelihood
             fit.solutions.append(solutions)
-            fit.counts.append(counts)
+            fit.counts.append(self.trust[k] * counts)
         return fit
 
     def solve(self, fit: Fit, right: Array, damping: float = 0.0, exact: bool = False) -> Array:
@@ -195,6 +216,17 @@ class Posterior:
             return self.evaluate(point, warm)
         except DivergenceError:
             return trial
+
+
+def _misfit(solutions: list[SoftSolution], counts: Array) -> float:
+    """A sample's deviance, as a multiple of the most that chance would explain."""
+    visits, seen = counts.sum(axis=2, keepdims=True), counts > 1e-9
+    log_policy = np.array([solution.log_policy for solution in solutions])
+    frequencies = (counts / np.maximum(visits, 1e-300))[seen]
+    deviance = 2 * counts[seen] @ (np.log(frequencies) - log_policy[seen])
+    plausible = np.minimum(3 * visits * np.exp(log_policy), 1.0)
+    freedom = (plausible.sum(axis=2) - plausible.max(axis=2)).sum()
+    return float(max(deviance, 1.0) / (freedom + 4 * math.sqrt(2 * freedom) + 8))
 
 
 def _weights(solutions: list[SoftSolution], counts: Array, scores: Array, damping: float) -> Array:

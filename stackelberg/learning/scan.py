@@ -26,7 +26,7 @@ def ideal_occupancies(population: Population, rewards: Array) -> list[Array]:
 
 
 def directions(appeal: Array, wishes: Array) -> list[Array]:
-    """The most appealing coordinates one by one, then together, and those where the leader gains."""
+    """The most appealing coordinates alone, then together, and those where the leader gains."""
     singles = [np.eye(1, len(appeal), i)[0] for i in np.argsort(-appeal)[:_MOST_SINGLES]]
     joint = [np.maximum(appeal, 0.0), np.maximum(wishes, 0.0)]
     return singles + [one for one in joint if np.count_nonzero(one) > 1]

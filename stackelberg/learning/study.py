@@ -1,5 +1,7 @@
 """Designing against a fitted reward, and choosing the next announcement to learn from."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from stackelberg.briefing import Briefing
@@ -56,7 +58,7 @@ class Study:
         posterior = self.posterior
         posterior.add(episodes, np.array([table(x) for table in posterior.population.payments]))
         self._tried.append(x)
-        self.fit = posterior.maximise(self.fit)
+        self.fit = posterior.refit(self.fit)
         objective = self.objective(self.fit)
         starts = [self.best, *self._tried]
         values = np.array([objective.value(start) for start in starts])
@@ -77,8 +79,28 @@ class Study:
         gain, unproven = found.value - objective.value(self.limits.low), found.value - self._proven
         if unproven > _SETTLED * gain:
             return self._rescaled(objective, found.x, 8.0, found.value - unproven / 2)
+        if hopeful and len(self._tried) % 3 == 0 and (rival := self._rival(objective)) is not None:
+            return rival
         sacrifice = _SACRIFICES[len(self._tried) % len(_SACRIFICES)] * gain
         return self._rescaled(objective, found.x, 0.5, found.value - sacrifice)
+
+    def _rival(self, hoped: DesignObjective) -> Array | None:
+        """A little less than the best design without the largest payment of the present one.
+
+        A fit that wrongly writes off the alternatives would otherwise never be put right.
+        """
+        limits = self.limits.only(
+            np.arange(len(self.best)) != (self.best - self.limits.low).argmax()
+        )
+        if not (limits.high > limits.low).any():
+            return None
+        limits = replace(limits, max_sites=self.limits.max_sites)
+        objective = DesignObjective(hoped.outlook.belief, self.leader_rewards, self.cost, limits)
+        found = objective.design(self.rng, _EFFORT)
+        gain = found.value - objective.value(limits.low)
+        return (
+            self._rescaled(objective, found.x, 0.5, found.value - 0.3 * gain) if gain > 0 else None
+        )
 
     def _hopeful_fit(self) -> Fit:
         posterior = self.posterior

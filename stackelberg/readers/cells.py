@@ -44,8 +44,12 @@ def folded(cell: str) -> str:
     return str(int(text)) if WHOLE.fullmatch(text) else text
 
 
-def finder(ids: Sequence[str]) -> Callable[[str], int]:
-    """A function from a cell to the index of the one id that it can mean."""
+def finder(ids: Sequence[str], by_number: bool = False) -> Callable[[str], int]:
+    """A function from a cell to the index of the one id that it can mean.
+
+    With ``by_number`` a cell may also give that index, unless some id is itself a number.
+    """
+    by_number = by_number and not any(WHOLE.fullmatch(one) for one in ids)
     exact = {one: i for i, one in enumerate(ids)}
     near: dict[str, list[int]] = {}
     for i, one in enumerate(ids):
@@ -54,7 +58,10 @@ def finder(ids: Sequence[str]) -> Callable[[str], int]:
     def find(cell: str) -> int:
         if cell.strip() in exact:
             return exact[cell.strip()]
-        matches = near.get(folded(label(cell)), [])
+        key = folded(label(cell))
+        matches = near.get(key, [])
+        if not matches and by_number and WHOLE.fullmatch(key) and 0 <= int(key) < len(ids):
+            return int(key)
         if len(matches) != 1:
             known = ", ".join(ids[:8]) + (", ..." if len(ids) > 8 else "")
             raise ValueError(f"is not one of {known}")

@@ -84,10 +84,6 @@ class Table:
         """A column of yes and no, in which an empty cell says no."""
         return np.array(self._parse(name, cells.flag), dtype=bool)[self._codes[name]]
 
-    def blank(self, name: str) -> NDArray[np.bool_]:
-        """Which cells of a column are empty."""
-        return np.array([not cell.strip() for cell in self._distinct[name]])[self._codes[name]]
-
     def labels(self, *names: str) -> tuple[list[str], list[Indices]]:
         """The ids in some columns, and each column as indices into them.
 
@@ -112,10 +108,16 @@ class Table:
             for name, column in zip(names, parsed, strict=True)
         ]
 
-    def lookup(self, name: str, ids: Sequence[str], *, optional: bool = False) -> Indices:
-        """A column as indices into known ids. If ``optional``, an empty cell gives -1."""
-        find = cells.finder(ids)
-        found = self._parse(name, lambda cell: -1 if optional and not cell.strip() else find(cell))
+    def lookup(
+        self, name: str, ids: Sequence[str], blank: str | None = None, by_number: bool = True
+    ) -> Indices:
+        """A column as indices into known ids.
+
+        If ``blank`` is given, an empty cell gives -1, and so does that word unless it is an id.
+        """
+        find = cells.finder(ids, by_number)
+        nothing = () if blank is None else {"", blank} - set(map(cells.folded, ids))
+        found = self._parse(name, lambda one: -1 if one.strip().lower() in nothing else find(one))
         return np.array(found, dtype=np.intp)[self._codes[name]]
 
     def _parse(self, name: str, parse: Callable[[str], T]) -> list[T]:

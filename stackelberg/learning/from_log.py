@@ -1,0 +1,126 @@
+"""A design from a log of past episodes, with no simulation."""
+
+from dataclasses import dataclass, field
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stackelberg import validate
+from stackelberg.env import LEADER_ID, briefings
+from stackelberg.errors import InputError
+from stackelberg.incentive.follower_type import checked_mdp
+from stackelberg.incentive.game import IncentiveGame
+from stackelberg.incentive.terms import TermOptions
+from stackelberg.learning.interval import value_range
+from stackelberg.learning.study import Study
+from stackelberg.mdp.model import MDP
+from stackelberg.readers.episode_log import read_log
+from stackelberg.readers.table import File
+from stackelberg.validate import Array
+
+_PRIOR_WIDTH = 0.5
+"""Wider than a leader's, who can put a wrong guess to the test."""
+_WIDE = 0.25
+"""An interval is wide if it spans more than this share of what steering the follower is worth."""
+
+
+@dataclass(frozen=True, eq=False)
+class LogDesign:
+    """What a log says. Print it for a report."""
+
+    design: Array
+    """The ``x`` that is best under the fitted reward."""
+    value: float
+    """Its value under that reward."""
+    interval: tuple[float, float]
+    """For its true value."""
+    level: float
+    unpaid: float
+    """The value of paying nothing, under the fitted reward."""
+    warnings: tuple[str, ...]
+    """Why the log cannot be relied on, if it cannot."""
+    episodes: int
+    temperature: float
+    reward: Array = field(repr=False)
+    """The follower's fitted ``[state, action]`` reward, up to shaping."""
+    payments: dict[str, Any] = field(repr=False)
+    """The design as columns: state, action and payment."""
+
+    @property
+    def conclusive(self) -> bool:
+        return not self.warnings
+
+    def __str__(self) -> str:
+        low, high = self.interval
+        rows = zip(*self.payments.values(), strict=True)
+        paid = [f"  state {state}, action {action}: {amount:.5g}" for state, action, amount in rows]
+        return "\n".join(
+            [
+                f"From {self.episodes:,} episodes, the best design under the fitted reward is",
+                *(paid or ["  to pay nothing"]),
+                f"Its value is {self.value:.4g}, with a {100 * self.level:g}% interval from "
+                f"{low:.4g} to {high:.4g}. Paying nothing is worth {self.unpaid:.4g}.",
+                *self.warnings,
+            ]
+        )
+
+
+def design_from_log(
+    log: File,
+    payments: Any,
+    mdp: MDP,
+    leader_reward: ArrayLike,
+    temperature: float,
+    *,
+    fit_temperature: bool = False,
+    level: float = 0.95,
+    seed: int = 0,
+    **terms: Unpack[TermOptions],
+) -> LogDesign:
+    """Fit the follower's reward to a CSV of episodes, and design against it.
+
+    ``payments`` says what was in force: a CSV file, ``{round: x}``, one ``x`` for the whole log, or
+    None for nothing. The other keywords, such as ``payable`` and ``cost``, are ``IncentiveGame``'s.
+    """
+    level = validate.number("level", level, 0.5, 0.9999)
+    rng = np.random.default_rng(validate.whole("seed", seed, low=0))
+    # The game only checks and holds the terms. No cycle can pay under this stand-in for the reward.
+    stand_in = np.full(checked_mdp(mdp).shape, -1e12)
+    game = IncentiveGame(mdp, leader_reward, stand_in, temperature, **terms)
+    logged = read_log(log, payments, mdp, game.payment_map)
+    study = Study(briefings(game, 1, False)[LEADER_ID], rng, fit_temperature, _PRIOR_WIDTH)
+    posterior = study.posterior
+    for table, episodes in logged:
+        posterior.add(episodes, table[None])
+    if fit_temperature and len(logged) < 2:
+        raise InputError("fit_temperature needs a log with at least two different payments")
+    study.fit = posterior.refit(posterior.maximise(posterior.first(rng), steps=200, tolerance=1e-3))
+    objective = study.objective(study.fit)
+    found = objective.design(rng)
+    low, high = (one.value for one in value_range(study, found.x, level))
+    unpaid = objective.value(game.limits.low)
+
+    warnings = []
+    if high - low > _WIDE * objective.stake or (found.x.any() and low < unpaid < high):
+        warnings.append(
+            "The log cannot tell what this design is worth: the interval is wide. "
+            "Log some episodes under payments near these, and fit again."
+        )
+    if min(posterior.trust) < 0.5:
+        warnings.append(
+            "No softmax follower at this temperature explains the log well, so the interval may "
+            "mislead. Check the payments and the model, or try fit_temperature=True."
+        )
+    return LogDesign(
+        design=found.x,
+        value=found.value,
+        interval=(low, high),
+        level=level,
+        unpaid=unpaid,
+        warnings=tuple(warnings),
+        episodes=sum(sample.size for sample in posterior.samples),
+        temperature=posterior.followers(study.fit).temperatures[0],
+        reward=posterior.rewards(study.fit)[0],
+        payments=game.payment_columns(found.x),
+    )

@@ -1,0 +1,97 @@
+"""How much a design could be worth, over all the rewards that the data do not rule out.
+
+A normal approximation around the fit would not do. Where the follower never wavered, the fitted
+value is flat and its slope says "certain", when the log tells nothing at all. So the interval is a
+profile: the extremes of the value within a likelihood-ratio bound.
+"""
+
+import math
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from stackelberg.incentive.costs import Behaviour
+from stackelberg.learning.posterior import Fit
+from stackelberg.learning.study import Study
+from stackelberg.validate import Array
+
+_PASSES = 6
+
+
+class Extreme(NamedTuple):
+    value: float
+    fit: Fit
+
+
+def value_range(study: Study, x: Array, level: float) -> tuple[Extreme, Extreme]:
+    """The least and the greatest value of ``x``, at a confidence ``level``, and the fits there."""
+    allowance = NormalDist().inv_cdf((1 + level) / 2) ** 2 / 2
+    centre = Extreme(study.objective(study.fit).value(x), study.fit)
+    # The slope fails on a plateau, but a follower more like the leader always serves it better.
+    leads = _slope(study, centre.fit, x), study.posterior.tilt(study.wishes)
+    low, high = (
+        max(
+            [centre, *(_push(study, x, sign, lead, allowance) for lead in leads)],
+            key=lambda one: sign * one.value,
+        )
+        for sign in (-1, 1)
+    )
+    return low, high
+
+
+def _push(study: Study, x: Array, sign: int, direction: Array, allowance: float) -> Extreme:
+    """Tilt the posterior along the value's slope, until its loss has risen by ``allowance``."""
+    posterior, centre = study.posterior, study.fit
+    best, fit, stretch = Extreme(study.objective(centre).value(x), centre), centre, 1.0
+    for _ in range(_PASSES):
+        if not np.abs(direction).max() > 1e-200:
+            break
+        direction = direction / np.abs(direction).max()
+        variance = direction @ posterior.solve(centre, direction, exact=True)
+        if not variance > 0:
+            break
+        tilt = sign * stretch * math.sqrt(2 * allowance / variance) * direction
+        fit = posterior.maximise(fit, tilt, steps=25)
+        stretch *= np.clip(math.sqrt(allowance / max(fit.loss - centre.loss, 1e-9)), 0.3, 3)
+        edge = _edge(study, fit, allowance)
+        value = study.objective(edge).value(x)
+        if sign * (value - best.value) > 0:
+            best = Extreme(value, edge)
+            direction = _slope(study, edge, x)
+    return best
+
+
+def _edge(study: Study, beyond: Fit, allowance: float) -> Fit:
+    """The farthest fit on the line from the best one through ``beyond`` that is within the bound."""
+    centre = inside = study.fit
+    near, far, share = 0.0, 2.0, 1.0
+    for _ in range(9):
+        trial = study.posterior.attempt(
+            centre.point + share * (beyond.point - centre.point), beyond
+        )
+        if trial.loss <= centre.loss + allowance:
+            near, inside = share, trial
+        else:
+            far = share
+        share = (near + far) / 2
+    return inside
+
+
+def _slope(study: Study, fit: Fit, x: Array) -> Array:
+    """The gradient of the value of ``x`` in the fit's parameters."""
+    population, cost = study.posterior.population, study.cost
+    solutions = population.respond(x, study.posterior.table(fit.point) + _extra(study, fit, x))
+    by_reward, by_gain = [], 0.0
+    for i, solution in enumerate(solutions):
+        payments, reward = population.payments[i], study.leader_rewards[i]
+        charges = cost.gradient(x, Behaviour(solution.chain.occupancy(), solution.mdp, payments))[1]
+        net = reward if charges is None else reward - charges
+        by_reward.append(population.shares[i] * solution.return_gradient(net))
+        by_gain += fit.gain * float(np.vdot(by_reward[-1], payments(x)))
+    return np.append(by_reward, by_gain * study.posterior.fit_temperature)
+
+
+def _extra(study: Study, fit: Fit, x: Array) -> Array:
+    """What the gain adds to the payments."""
+    return (fit.gain - 1) * np.array([table(x) for table in study.posterior.population.payments])
