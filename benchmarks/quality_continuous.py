@@ -1,0 +1,141 @@
+"""How close the uncoupled leaders come in continuous games, beside tuned rivals."""
+
+import contextlib
+import itertools
+import sys
+from pathlib import Path
+
+import numpy as np
+from harness import table, verdict
+from noisyopt import minimizeSPSA
+
+from stackelberg import DivergenceError, Pairing, QuadraticGame
+from stackelberg.agents import GradientFollower, HiC, ResponseModel
+from stackelberg.commitments.schedules import logarithmic_commitment, power_law
+from stackelberg.continuous.published import GAMES
+from stackelberg.loop import play_batch
+from stackelberg.scenarios import cournot
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from continuous_games import KINDS, errors, unseen_game
+
+STEP = 0.1
+FOLLOWER = GradientFollower(STEP)
+
+
+def distances(game, results):
+    return [np.linalg.norm(one.strategy - game.solution) for one in results]
+
+
+def median_distance(games, leader, rounds, seeds, follower=FOLLOWER):
+    runs = ((game, play_batch(game, leader, follower, rounds, range(seeds))) for game in games)
+    return float(np.median([distances(*run) for run in runs]))
+
+
+def solved(games, slowness=1):
+    """For each leader, the runs within 0.001 widths, and the median error in widths."""
+    for leader, rounds in ((HiC(), 10_000), (ResponseModel(), 2_000)):
+        follower = GradientFollower(STEP / slowness)
+        pairings = [Pairing(game, leader, follower, slowness * rounds) for game in games]
+        misses = np.concatenate([errors(one.game, one.play_many(range(10))) for one in pairings])
+        yield f"{(misses < 1e-3).sum()} of {len(misses)}"
+        yield f"{np.median(misses):.0e}"
+
+
+def accuracy():
+    for name, build in GAMES.items():
+        yield name, *solved([build()])
+    for kind in KINDS:
+        games = [unseen_game(kind, dim, seed=100) for dim in (1, 2, 3, 4)]
+        yield f"random, {kind}", *solved(games)
+    slow = [GAMES["tullock"](), unseen_game("smooth", 3, seed=100)]
+    yield "ten times slower, ten times the rounds", *solved(slow, slowness=10)
+
+
+def noise():
+    for name, deviation, limit in (("cournot", 1, 0.1), ("tullock", 0.1, 0.04)):
+        error = median_distance([GAMES[name](noise=deviation)], HiC(), 50_000, 64)
+        yield f"{name}, reward sd {deviation}", "50,000", error, verdict(error <= limit)
+    earlier, noisy = np.inf, GradientFollower(STEP, noise=1)
+    for rounds in (2_000, 20_000, 200_000):
+        error = median_distance([GAMES["cournot"]()], HiC(), rounds, 64, noisy)
+        yield "cournot, follower's gradient sd 1", f"{rounds:,}", error, verdict(error < earlier)
+        earlier = error
+
+
+def schedules(step, size):
+    perturbation = power_law(size, 0.101)
+    commitment = logarithmic_commitment(perturbation, (1 - STEP) ** 2, diameter=10, exponent=0.1)
+    return power_law(step, 0.602), perturbation, commitment
+
+
+def tuned_poster(games, **options):
+    best = np.inf
+    for step, size in itertools.product((0.003, 0.01, 0.03, 0.1), (1, 2, 4)):
+        with contextlib.suppress(DivergenceError):
+            leader = HiC(*schedules(step, size), **options)
+            best = min(best, median_distance(games, leader, 100_000, 8))
+    return best
+
+
+def spsa_distance(game, step, size, rounds, seed):
+    """Each evaluation is one commitment. The follower's linear steps are taken in closed form."""
+    lengths = map(schedules(step, size)[2], itertools.count(1))
+    lengths = np.fromiter(lengths, int, rounds // 20)
+    lengths = lengths[lengths.cumsum() <= rounds]
+    np.random.seed(seed)  # noqa: NPY002 (noisyopt draws from the global generator)
+    start = np.random.uniform(-5, 5, 10)  # noqa: NPY002
+    contraction, y = np.eye(10) + STEP * game.follower_utility.yy, np.zeros(10)
+    held = itertools.cycle(lengths)
+
+    def loss(x):
+        best = game.response(x)
+        y[:] = best + np.linalg.matrix_power(contraction, next(held)) @ (y - best)
+        return -game.leader_utility(x, y)
+
+    found = minimizeSPSA(
+        loss, start, bounds=[(-5, 5)] * 10, niter=len(lengths) // 2, paired=False, a=step, c=size
+    )
+    return np.linalg.norm(found.x - game.solution)
+
+
+def tuned_spsa(games, rounds):
+    tunings = itertools.product((0.03, 0.1, 0.3, 1), (0.1, 1))
+    runs = list(itertools.product(games, range(3)))
+    return min(
+        float(np.median([spsa_distance(game, *tuning, rounds, seed) for game, seed in runs]))
+        for tuning in tunings
+    )
+
+
+def ten_dimensions():
+    games = [QuadraticGame.random(10, 10, seed) for seed in (100, 101, 102)]
+    poster = tuned_poster(games)
+    yield "the poster's update, best of 12 tunings", "100,000", poster, ""
+    averaged = tuned_poster(games, payoff_average=0.9, burn_in=20)
+    yield "with the payoff average, best of 12", "100,000", averaged, ""
+    for rounds in (10_000, 100_000):
+        yield "noisyopt's SPSA, best of 8", f"{rounds:,}", tuned_spsa(games, rounds), ""
+    ours = median_distance(games, HiC(), 10_000, 8)
+    yield "`HiC()`", "10,000", ours, verdict(ours < poster)
+    for rounds in (200, 2_000):
+        ours = median_distance(games, ResponseModel(), rounds, 8)
+        yield "`ResponseModel()`", f"{rounds:,}", ours, verdict(ours < 1e-3)
+    ours = median_distance([QuadraticGame.random(100, 100, 100)], ResponseModel(), 20_000, 3)
+    yield "`ResponseModel()`, 100 dimensions", "20,000", ours, verdict(ours < 1e-3)
+
+
+def authors_settings():
+    pairing = cournot.scenario(published=True, rounds=1_000_000)
+    error = float(np.median(distances(pairing.game, pairing.play_many(range(32)))))
+    yield error, 0.28, verdict(0.14 <= error <= 0.56)
+
+
+if __name__ == "__main__":
+    header = ["game", "`HiC()`, 10,000 rounds", "median", "`ResponseModel()`, 2,000", "median"]
+    table("Runs that end within 0.001 of the box's width", header, accuracy())
+    table("`HiC()` under noise", ["game", "rounds", "median error", "target"], noise())
+    header = ["leader", "rounds", "median distance", "target"]
+    table("Random 10-dimensional quadratic games", header, ten_dimensions())
+    header = ["median error of 32 seeds", "published", "within a factor of two"]
+    table("The authors' settings on Cournot, a million rounds", header, authors_settings())
