@@ -115,8 +115,9 @@ class RoadGame(IncentiveGame):
         return [Exhibit("links", "table", table), Exhibit("flows", "flows", drawing | columns)]
 
     def _on_links(self, occupancies: Array) -> Array:
-        total: Array = np.tensordot(self.demand, occupancies * self._driving, axes=1)
-        return total[self.network.tail, self.network.exit]
+        total = np.tensordot(self.demand, occupancies * self._driving, axes=1)
+        flows: Array = total[self.network.tail, self.network.exit]
+        return flows
 
 
 def _drivers(network: Network, trips: Trips) -> tuple[list[FollowerType], Array]:

@@ -30,5 +30,5 @@ def sensor_world(cost: float = 0.1, **options: Any) -> SensorGrid:
     """Ten by ten cells, five types, seven sensors and 20 payable cells. ``cost`` is λ."""
     columns = zip(*map(str.split, _MAPS.splitlines()), strict=True)
     terrain, sensors, sites = map("\n".join, columns)
-    settings = {"horizon": 20, "temperature": 0.05, "cost": L1Cost(cost)} | options
-    return SensorGrid(terrain, _TYPES, sensors, sites, **settings)
+    settings: dict[str, Any] = {"horizon": 20, "temperature": 0.05, "cost": L1Cost(cost)}
+    return SensorGrid(terrain, _TYPES, sensors, sites, **settings | options)

@@ -51,7 +51,7 @@ def log_likelihoods(chain: Chain, readings: Readings) -> Array:
 
 
 def edge_slopes(chain: Chain, readings: Readings, weights: Array) -> Array:
-    """The derivative of Σ weight·ln P(y) by each edge's chance. Impossible sequences add nothing."""
+    """The derivative of Σ weight·ln P(y) by each edge's chance. An impossible y adds nothing."""
     slopes = np.zeros(len(chain.chance))
     for rows, shown, mass, live, total in _passes(chain, readings, readings.shape[1]):
         padded = np.zeros(total.shape[1])

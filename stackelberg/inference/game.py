@@ -94,7 +94,8 @@ class InferenceGame(PolicyGame):
 
     def posterior(self, x: ArrayLike, readings: Any) -> Array:
         """P(type | readings) as ``[sequence, type]``, for each sequence by itself."""
-        return posterior(self.log_likelihood(x, readings), self.prior)
+        solutions = self.problem.respond(self.checked(x))
+        return posterior(self.problem.recorded(solutions, readings, each=False), self.prior)
 
     def leader_briefing(self, coupled: bool) -> dict[str, Any]:
         names = ("types", "prior", "emission", "horizon", "observer", "trajectories", "fixed_type")
@@ -119,7 +120,7 @@ class InferenceGame(PolicyGame):
     def _round(
         self, x: Array, policies: Array, shares: Array, rng: np.random.Generator
     ) -> tuple[float, float, Any]:
-        """The leader's and the follower's rewards, and the readings in an order that hides types."""
+        """The two players' rewards, and the readings in an order that hides their types."""
         counts = rng.multinomial(self.trajectories, shares)
         readings = rng.permutation(self.observer.sample(policies, counts, rng))
         belief = posterior(self.observer.log_likelihoods(policies, readings), self.prior)

@@ -1,7 +1,6 @@
 """One type as the leader sees it: a policy turns its MDP and its sensors into a hidden chain."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from stackelberg.inference.forward_backward import Chain, Readings
@@ -81,7 +80,7 @@ class HiddenModel:
         step = sparse.csr_array((np.ones(self.edges), chain.source, chain.into), shape=(size, size))
         shows = sparse.csr_array(chain.emission > 0)[chain.sensor]
         sequences = np.zeros((1, 0), dtype=np.int64)
-        where: NDArray[np.bool_] = chain.start[:, None] > 0
+        where = chain.start[:, None] > 0
         for _ in range(horizon + 1):
             prefix, reading = (sparse.csr_array(where.T) @ shows).nonzero()
             if len(prefix) > most:

@@ -31,7 +31,7 @@ class Lures:
         gain = before.temperature * rng.exponential()
         if np.array_equal(base, self.limits.low):
             gain += float(np.ptp(before.value)) * 10 ** rng.uniform(-2.5, -0.3)
-        count = min(count, np.count_nonzero(self.nearness))
+        count = min(count, int(np.count_nonzero(self.nearness)))
         x = base.copy()
         for k in rng.choice(len(x), count, replace=False, p=self.nearness / self.nearness.sum()):
             x[k] = self._amount(kind, base, k, before, gain, rng)

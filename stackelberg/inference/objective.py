@@ -69,7 +69,7 @@ class SampledObjective(Objective):
     def promising(self, count: int, among: int, base: Array | None = None) -> list[Array]:
         """The best of some random lures, by a quick look that forgives their cost and imbalance."""
         rng, stage = self.rng, Stage(0.6, min(2.0, self.softest))
-        most = max(2, min(6, np.count_nonzero(self.problem.prior > 0.01)))
+        most = max(2, min(6, int((self.problem.prior > 0.01).sum())))
         sizes = rng.integers(2, most + 1, among) if base is None else np.ones(among, dtype=int)
         drawn = [self.lures.draw(self.limits.low if base is None else base, n, rng) for n in sizes]
 

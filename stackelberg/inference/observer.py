@@ -95,7 +95,7 @@ class Observer:
         return Evidence(readings, self.log_likelihoods(policies, readings), counts)
 
     def log_likelihoods(self, policies: Policies, readings: Readings) -> Array:
-        """ln P(readings | type) as ``[sequence, type]``, for sequences drawn from these policies."""
+        """ln P(readings | type) as ``[sequence, type]``, for sequences of these policies."""
         pairs = zip(self.models, policies, strict=True)
         return np.column_stack([passes.log_likelihoods(m.chain(p), readings) for m, p in pairs])
 
@@ -108,22 +108,24 @@ class Observer:
             slopes.append(model.by_log_policy(policy, by_edge))
         return slopes
 
-    def recorded(self, log_policies: Policies, readings: Any, prior: Array) -> Array:
+    def recorded(self, log_policies: Policies, readings: Any, prior: Array, each: bool) -> Array:
         """ln P(readings | type) for a user's sequences, of any lengths and however unlikely.
 
-        One that no type with a positive ``prior`` can produce raises.
+        One that no type with a positive ``prior`` can produce raises. Unless ``each`` is set, an
+        entry that is too small to show in the posterior may be minus infinity, which is quicker.
         """
         policies = [np.exp(log_policy) for log_policy in log_policies]
         groups = _by_length(readings, self.symbols)
         logs = np.full((sum(len(rows) for rows, _ in groups), len(prior)), -np.inf)
-        doubtful = {}
+        doubtful: dict[int, Readings] = {}
         for rows, block in groups:
             if block.shape[1] == 0:
                 logs[rows] = 0.0
             elif block.shape[1] <= _LONGEST_FAST:
                 distinct, place = _distinct(block)
                 logs[rows] = self.log_likelihoods(policies, distinct)[place]
-            low = logs[rows][:, prior > 0].max(axis=1) < passes.TRUSTED
+            decisive = logs[rows].min(axis=1) if each else logs[rows][:, prior > 0].max(axis=1)
+            low = decisive < passes.TRUSTED
             doubtful.update(zip(rows[low].tolist(), block[low], strict=True))
         types = zip(self.models, policies, log_policies, strict=True) if doubtful else ()
         chains = [(model.chain(p), model.log_chances(log_p)) for model, p, log_p in types]

@@ -49,9 +49,10 @@ class InferenceProblem:
     ) -> Evidence:
         return self.observer.evidence([one.policy for one in solutions], self.prior, samples, rng)
 
-    def recorded(self, solutions: Solutions, readings: Any) -> Array:
-        """ln P(readings | type), as ``[sequence, type]``."""
-        return self.observer.recorded([one.log_policy for one in solutions], readings, self.prior)
+    def recorded(self, solutions: Solutions, readings: Any, each: bool = True) -> Array:
+        """ln P(readings | type), as ``[sequence, type]``; see ``Observer.recorded``."""
+        log_policies = [one.log_policy for one in solutions]
+        return self.observer.recorded(log_policies, readings, self.prior, each)
 
     def value(
         self, x: Array, solutions: Solutions, evidence: Evidence, cost_weight: float = 1.0

@@ -75,7 +75,7 @@ class Repertoire:
             # The design has to serve for as long as these are the suspects, whichever one leads.
             even = np.bincount(group, minlength=len(self.problem.prior)) / len(group)
             rival = self.best(even, ())
-            # At this worth of a bit, a design has a higher J than the rival if it has a higher rate.
+            # At this worth of a bit, a higher J than the rival's means a higher rate.
             worth = 1 / max(self._rate(rival, even), _LEAST_RATE)
             rng, effort = np.random.default_rng([1, *group]), _REDESIGN_EFFORT * self.effort
             found = design(self.problem.believing(even, worth), self.limits, rng, effort, [rival.x])

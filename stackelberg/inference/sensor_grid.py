@@ -107,7 +107,8 @@ class SensorGrid(InferenceGame):
         drawn = rng.uniform((0.02, -0.6, 0.2, 0.05), (0.12, -0.1, 0.35, 0.25), (count, 4)).round(2)
         kinds = [GridType({"~": rough, "A": a, "B": b}, slip) for slip, rough, a, b in drawn]
         maps = ["\n".join(map("".join, layer)) for layer in (terrain, watched, payable)]
-        return cls(maps[0], kinds, maps[1], maps[2], **{"cost": L1Cost(0.1)} | options)
+        options.setdefault("cost", L1Cost(0.1))
+        return cls(maps[0], kinds, maps[1], maps[2], **options)
 
     def exhibits(self, result: "Result") -> list[Exhibit]:
         x = result.strategy

@@ -51,7 +51,7 @@ class Network:
 
     def nodes(self, numbers: Any, name: str) -> Indices:
         """The nodes with these numbers in the file."""
-        found = np.minimum(self.numbers.searchsorted(numbers), self.size - 1)
+        found: Indices = np.minimum(self.numbers.searchsorted(numbers), self.size - 1)
         for stray in np.asarray(numbers)[self.numbers[found] != numbers][:1]:
             raise InputError(f"{name}: no link of the network begins or ends at node {stray:.0f}")
         return found

@@ -14,7 +14,7 @@ _MOST_NUMBERS = 8
 
 def draw(figure: Figure, data: Mapping[str, NDArray[Any]]) -> None:
     """Each field of ``Confusion`` has a leading axis of two. ``types`` holds the names."""
-    figure.set_size_inches(10.5, 4.8)
+    figure.set_size_inches(10.5, 5.2)
     names = [plain(name, 14) for name in data["types"]]
     for i, axes in enumerate(figure.subplots(1, 2)):
         matrix, low, high = (100 * data[name][i] for name in ("matrix", "low", "high"))

@@ -38,8 +38,9 @@ def draw(figure: Figure, data: Mapping[str, NDArray[Any]]) -> None:
         _nodes(axes, data)
         axes.set_title(title)
     for link in np.flatnonzero(data["toll"]):
+        x, y = 0.65 * ends[link, 0] + 0.35 * ends[link, 1]
         figure.axes[1].text(
-            *(0.6 * ends[link, 0] + 0.4 * ends[link, 1]), f"{data['toll'][link]:.3g}",
+            x, y, f"{data['toll'][link]:.3g}",
             ha="center", va="center", size=7, bbox={"boxstyle": "round", "facecolor": _TOLL},
         )  # fmt: skip
     keys = {
@@ -54,7 +55,8 @@ def draw(figure: Figure, data: Mapping[str, NDArray[Any]]) -> None:
 
 def _nodes(axes: Axes, data: Mapping[str, NDArray[Any]]) -> None:
     if len(data["numbers"]) <= _MOST_LABELS:
-        axes.scatter(*data["places"].T, s=190, facecolor="white", edgecolor="0.3", zorder=2.5)
+        across, up = data["places"].T
+        axes.scatter(across, up, s=190, facecolor="white", edgecolor="0.3", zorder=2.5)
         for number, (x, y) in zip(data["numbers"], data["places"], strict=True):
             axes.text(x, y, str(number), ha="center", va="center", size=7)
     axes.autoscale()

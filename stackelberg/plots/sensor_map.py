@@ -14,7 +14,7 @@ _MOST_LABELS = 400
 
 
 def draw(figure: Figure, data: Mapping[str, NDArray[Any]]) -> None:
-    """As for the ``grid`` plot, with each state's ``sensor`` (0 for none) and if it is ``payable``."""
+    """As for the ``grid`` plot, with each state's ``sensor`` (0 for none) and ``payable``."""
     figure.set_size_inches(11, 5)
     watched, paid = figure.subplots(1, 2)
     cells, sensor = data["cells"], data["sensor"]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 
 def draw(figure: Figure, data: Mapping[str, NDArray[Any]]) -> None:
-    """A point for each run, from its ``cost``, ``total_payment``, ``entropy`` and ``entropy_error``."""
+    """Each run has a ``cost``, ``total_payment``, ``entropy`` and ``entropy_error``."""
     axes = figure.subplots()
     paid, entropy, means = data["total_payment"], data["entropy"], []
     for cost in np.unique(data["cost"]):

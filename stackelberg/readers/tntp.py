@@ -1,4 +1,4 @@
-"""The network, trips and node files of the TNTP format, as in the TransportationNetworks collection.
+"""TNTP network, trips and node files, as in the TransportationNetworks collection.
 
 A file has ``<KEY> value`` lines, then rows. Whatever follows a ``~`` on a line is a comment.
 """
@@ -25,6 +25,7 @@ _METADATA = re.compile(r"<([^<>]*)>(.*)")
 _ORIGIN = re.compile(r"origin\b[\s,;:]*([^\s,;:]*)", re.IGNORECASE)
 _TRIP = re.compile(r"[\s,;]*+([^\s,;:]++)\s*+[:,]\s*+([^\s,;:]++)(?!,[\d.]++\s*+(?:;|$))")
 """``destination : flow``, unless the flow goes on after a comma, as in 1,5."""
+_GAP = re.compile(r"\d([\t,;])\1+\d")
 _COLUMNS = {
     0: ("initnode", "init", "from", "fromnode", "tail", "tailnode"),
     1: ("termnode", "term", "to", "tonode", "head", "headnode"),
@@ -56,14 +57,17 @@ def read_links(path: File) -> Links:
     """A ``*_net.tntp`` file. A link whose time is ``inf`` is closed, and left out."""
     file = _Lines(path)
     rows: list[tuple[int, int, float]] = []
-    header, width, columns = "", 0, list(_COLUMNS)
+    header, first, width, columns = "", 0, 0, list(_COLUMNS)
     for line, comment in file:
         fields = _fields(line)
         if not rows:
             if not _is_row(fields):
                 header = line or comment or header
                 continue
-            width, columns = len(fields), _columns(header, len(fields))
+            first, width, columns = file.number, len(fields), _columns(header, len(fields))
+            if _GAP.search(line) and any(_columns(header, width + n) for n in range(1, 4)):
+                raise file.error("this link has an empty field; write 0 there")
+            columns = columns or list(_COLUMNS)
             if width <= max(columns):
                 raise file.error(
                     "a link needs its init node, term node, capacity, length and free flow time"
@@ -71,7 +75,9 @@ def read_links(path: File) -> Links:
         if not fields:
             continue
         if len(fields) != width:
-            raise file.error(f"this link has {len(fields)} fields, but the first has {width}")
+            raise file.error(
+                f"this link has {len(fields)} fields, but that on line {first} has {width}"
+            )
         tail, head, time = (fields[column] for column in columns)
         closed = time.lower() in ("inf", "infinity")
         minutes = math.inf if closed else file.amount("the free flow time", time)
@@ -156,7 +162,8 @@ class _Lines:
 
     def __iter__(self) -> Iterator[tuple[str, str]]:
         """Each line's content and its comment."""
-        for self.number, whole in enumerate(self.text.replace('"', "").split("\n"), start=1):
+        for number, whole in enumerate(self.text.replace('"', "").split("\n"), start=1):
+            self.number = number
             line, _, comment = whole.strip().partition("~")
             if entry := _METADATA.match(line):
                 key = " ".join(entry[1].upper().replace("_", " ").split())
@@ -206,11 +213,11 @@ def _is_row(fields: list[str]) -> bool:
 
 
 def _columns(header: str, width: int) -> list[int]:
-    """Where a header puts the columns that are read; the standard order if it does not say."""
+    """Where a header puts the columns that are read, if it names them and ``width`` in all."""
     for separator in (r"[\t,;]|\s{2,}", r"[\s,;]"):
         names = [re.sub(r"\(.*|[^a-z]", "", name) for name in re.split(separator, header.lower())]
         names = [name for name in names if name]
         found = [i for known in _COLUMNS.values() for i, name in enumerate(names) if name in known]
         if len(names) == width and len(found) == len(_COLUMNS):
             return found
-    return list(_COLUMNS)
+    return []

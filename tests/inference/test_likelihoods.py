@@ -84,6 +84,13 @@ def test_an_action_too_unlikely_for_a_float_is_still_possible():
     assert game.posterior(np.zeros(4), [[0, 1]])[0, 0] == pytest.approx(1 / (1 + np.exp(-1)))
 
 
+def test_a_likelihood_far_below_the_best_is_still_exact():
+    mdp = MDP([[[1, 0], [0, 1]], [[0, 1], [0, 1]]], initial=0, discount=0)
+    types = [FollowerType(mdp, [[0, -loss], [0, 0]]) for loss in (0.0, 1.0)]
+    game = InferenceGame(types, np.eye(2), temperature=0.001, cost=L1Cost(0.1))
+    np.testing.assert_allclose(game.log_likelihood(np.zeros(4), [[0, 1]]), [[np.log(0.5), -1000]])
+
+
 def test_sequences_of_different_lengths_are_each_as_if_alone():
     game, sequences = standing_types(), [[0, 0, 1], [1], [], [0] * 1200, np.array([1, 1, 1]), [1]]
     odds = [1.5 ** float(len(y) - 2 * sum(y)) for y in sequences]

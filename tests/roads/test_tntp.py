@@ -97,6 +97,7 @@ def test_places_are_read(saved):
         (read_links, NETWORK.replace("\t1\t3", "\t1.5\t3"), "whole number"),
         (read_links, NETWORK.replace("LINKS> 3", "LINKS> 4"), "holds 3 links"),
         (read_links, NETWORK.replace("NODE> 3", "NODE> x"), "line 2"),
+        (read_links, NETWORK.replace("900", ""), "line 9: this link has an empty field"),
         (read_links, "1 2 5;", "free flow time"),
         (read_links, "1\0002\0", "UTF-8"),
         (read_trips, NETWORK, "is it a TNTP trips file"),
