@@ -1,4 +1,7 @@
-"""Four-Rooms (Thoma et al., 2024): toll two types of follower so that they pass through one cell."""
+"""Four-Rooms (Thoma et al., 2024): tolls that steer two types of follower through one cell.
+
+The followers start at S and head for A or B. The leader gains at L, and may toll any cells.
+"""
 
 from stackelberg import FollowerType, IncentiveGame, Pairing
 from stackelberg.agents import GradientDesign, SoftmaxFollower
@@ -20,10 +23,10 @@ ROOMS = """
     #.....#....B#
     #############
 """
-SEEDS = 1
 
 
 def scenario(temperature: float = 0.005, beta: float = 1.0, rounds: int = 1) -> Pairing:
+    """beta: what the leader loses, when the goal is reached, for each unit of toll set."""
     grid, slip = Grid(ROOMS), 0.44 / 3
     types = [
         FollowerType(

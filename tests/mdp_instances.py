@@ -5,6 +5,7 @@ from scipy import sparse
 from scipy.special import logsumexp
 
 from stackelberg import MDP
+from stackelberg.incentive.published import grid_game, small_game
 
 MOVES = np.array([(0, 1), (0, -1), (-1, 0), (1, 0)])
 
@@ -25,23 +26,35 @@ def slippery_grid(side, slip=0.1):
 
 def paper_grid():
     """The 6×6 grid of Ma et al.: the model, the leader's reward and the follower's."""
-    leader, follower = np.zeros((2, 36, 4))
-    follower[[22, 30]], follower[[10, 29]], follower[[4, 8, 15, 21, 34]] = 10, 8, -5
-    leader[[10, 29]] = 10
-    return MDP(slippery_grid(6), 12, 0.95, [10, 22, 29, 30]), leader, follower
+    game = grid_game()
+    return game.mdp, game.leader_rewards[0], game.follower_rewards[0]
 
 
-def small_mdp():
-    """The 13 states of Ma et al."""
-    effects = {0: (1, 2, 3, 4), 1: (5, 8, 6, 1), 2: (6, 7, 2, 2), 3: (3, 5, 7, 3)}
-    effects |= {4: (4, 4, 7, 5), 6: (6, 9, 6, 10), 7: (9, 8, 7, 7), 9: (9, 11, 12, 9)}
-    transitions = np.zeros((13, 4, 13))
-    for state, targets in effects.items():
-        for action in range(4):
-            np.add.at(transitions[state, action], list(targets), 0.1 + 0.6 * np.eye(4)[action])
-    leader, follower = np.zeros((2, 13, 4))
-    leader[[11, 12]], follower[10] = 1, 1
-    return MDP(transitions, 0, 0.95, [5, 8, 10, 11, 12]), leader, follower
+PUBLISHED = [
+    ("small", 0.1, 1.3480, 0.515802),
+    ("small", 0.2, 1.3314, 0.381933),
+    ("small", 0.3, 1.3220, 0.249297),
+    ("small", 0.4, 0.1228, 0.149056),
+    ("small", 0.5, 0.0, 0.147802),
+    ("north", 0.1, 2.9689, 2.822181),
+    ("north", 0.3, 2.8700, 2.242129),
+    ("north", 0.5, 2.8461, 1.670792),
+    ("north", 0.8, 2.8265, 0.820184),
+    ("north", 1.0, 2.8176, 0.255810),
+    ("north", 1.1, 0.0, 0.001294),
+    ("blue", 0.1, 8.4457, 5.434191),
+    ("blue", 0.3, 8.0906, 3.789937),
+    ("blue", 0.5, 7.9618, 2.185951),
+    ("blue", 0.7, 7.8810, 0.602158),
+    ("blue", 0.8, 0.0, 0.001294),
+]
+"""The instance, the cost, and the best payment and value by an independent dense solver."""
+
+
+def published_game(name, cost, **options):
+    if name == "small":
+        return small_game(cost, **options)
+    return grid_game(cost, name, **options)
 
 
 def random_grid(side, seed, discount=0.95, spread=False):

@@ -42,7 +42,12 @@ class GradientDesign(Leader):
         self.project, self.payments = briefing.project, briefing.payments
         shape = briefing.action_space.shape
         starts = [] if self.start is None else [validate.array("start", self.start, shape)]
+        self.plain: dict[str, Array] = {}
         if self.step is None:
+            if briefing.belief.criterion:  # Starting from the plain design, it cannot do worse.
+                plain = DesignObjective.from_briefing(briefing, briefing.follower_reward)
+                found = plain.design(rng, self.effort, starts, self.progress, thorough=True)
+                self.plain, starts = {"plain": found.x}, starts + found.pool[:3]
             self.x = self.objective.design(rng, self.effort, starts, self.progress, thorough=True).x
         else:
             self.x = self.project(starts[0] if starts else np.zeros(shape))
@@ -61,9 +66,12 @@ class GradientDesign(Leader):
         return self.x
 
     def report(self) -> dict[str, Any]:
-        """The coordinates in use, largest first; their pairs, amounts and contributions."""
+        """The coordinates in use, largest first; their pairs, amounts and contributions.
+
+        A robust design also reports the ``plain`` one, for the follower that the game states.
+        """
         paid = np.argsort(-self.x, kind="stable")[: np.count_nonzero(self.x)]
-        return {
+        return self.plain | {
             "paid": paid,
             "pairs": np.column_stack((self.payments.states[paid], self.payments.actions[paid])),
             "amounts": self.x[paid],

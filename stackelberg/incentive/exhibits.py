@@ -7,33 +7,47 @@ import numpy as np
 from stackelberg.game import Exhibit
 from stackelberg.incentive.contributions import MOST_MEASURED, contributions
 from stackelberg.incentive.outlook import Outlook
+from stackelberg.mdp.model import Layout
 from stackelberg.validate import Array
 
 if TYPE_CHECKING:
     from stackelberg.incentive.game import IncentiveGame
 
 
-def explain(game: "IncentiveGame", x: Array) -> list[Exhibit]:
-    """The payments by name and, for a model with a layout, the grid before and after them."""
+def explain(game: "IncentiveGame", x: Array, plain: Array | None) -> list[Exhibit]:
+    """The payments by name; the grid, given a layout; and a robust design beside a plain one."""
     columns, used = game.payment_columns(x), np.flatnonzero(x)
     if len(used) <= MOST_MEASURED:
         outlook = Outlook(game.belief, game.leader_rewards, game.cost)
         columns["contribution"] = contributions(outlook.value, x, used)
     shown = [Exhibit("payments", "table", columns)]
-    mdp = game.mdp
-    if mdp.layout is not None:
-        data = {
-            "cells": mdp.layout.cells,
-            "moves": mdp.layout.moves,
-            "marks": np.array(mdp.layout.marks),
-            "terminal": np.any([one.terminal for one in game.followers.mdps], axis=0),
-            "initial": mdp.initial,
-            "payments": game.payment_map(x),
+    if game.mdp.layout is not None:
+        shown.append(_grid(game, game.mdp.layout, x))
+    if game.belief.temperatures is not None:
+        temperatures = np.geomspace(*game.belief.temperatures, 60)
+        designs = {"least": game.limits.low, "plain": plain, "robust": x}
+        curves = {
+            name: [game.value_at(design, temperature) for temperature in temperatures]
+            for name, design in designs.items()
+            if design is not None
         }
-        for when, design in (("before", np.zeros(len(x))), ("after", x)):
-            data[f"policy_{when}"], data[f"occupancy_{when}"] = _crowd(game, design)
-        shown.append(Exhibit("grid", "grid", data))
+        axis = {"temperature": temperatures, "believed": np.array(game.temperature)}
+        shown.append(Exhibit("robustness", "robustness", {**axis, **curves}))
     return shown
+
+
+def _grid(game: "IncentiveGame", layout: Layout, x: Array) -> Exhibit:
+    data = {
+        "cells": layout.cells,
+        "moves": layout.moves,
+        "marks": np.array(layout.marks),
+        "terminal": np.any([mdp.terminal for mdp in game.followers.mdps], axis=0),
+        "initial": game.mdp.initial,
+        "payments": game.payment_map(x),
+    }
+    for when, design in (("before", np.zeros(len(x))), ("after", x)):
+        data[f"policy_{when}"], data[f"occupancy_{when}"] = _crowd(game, design)
+    return Exhibit("grid", "grid", data)
 
 
 def _crowd(game: "IncentiveGame", x: Array) -> tuple[Array, Array]:

@@ -182,10 +182,11 @@ class IncentiveGame(PolicyGame):
         return self._nearby.gradient(self.checked(x))[1]
 
     def value_at(self, x: ArrayLike, temperature: float) -> float:
-        """The leader's payoff against the game's own followers, at another temperature."""
-        followers = self.followers.at(validate.positive("temperature", temperature))
-        self.check_finite(followers, self.follower_rewards)
-        belief = Belief([(followers, self.follower_rewards)])
+        """The leader's payoff if the followers turn out to have another temperature."""
+        temperature = validate.positive("temperature", temperature)
+        for followers, rewards in self.belief.models:
+            self.check_finite(followers.at(temperature), rewards)
+        belief = self.belief._replace(temperatures=(temperature, temperature))
         return Outlook(belief, self.leader_rewards, self.cost).value(self.checked(x))
 
     def occupancies(self, x: ArrayLike) -> Array:
@@ -216,7 +217,7 @@ class IncentiveGame(PolicyGame):
         return columns | {"sites_used": np.array([len(self.limits.used(row)) for row in x])}
 
     def exhibits(self, result: "Result") -> list[Exhibit]:
-        return exhibits.explain(self, result.strategy)
+        return exhibits.explain(self, result.strategy, result.report.get("plain"))
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_nearby": self._outlook(_GRADIENT_TOLERANCE)}

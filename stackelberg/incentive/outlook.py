@@ -22,7 +22,8 @@ class Belief(NamedTuple):
     models: Sequence[tuple[Population, Array]]
     """Each is a population and its ``[type, state, action]`` rewards."""
     temperatures: tuple[float, float] | None = None
-    criterion: str = "worst"
+    criterion: str | None = None
+    """How several cases are weighed: "worst" or "mean"."""
 
 
 class _Case(NamedTuple):

@@ -8,10 +8,9 @@ from numpy.typing import NDArray
 
 
 def draw(figure: Figure, data: Mapping[str, NDArray[Any]]) -> None:
-    figure.set_layout_engine("constrained")
     axes, temperatures = figure.subplots(), data["temperature"]
-    axes.plot(temperatures, data["unpaid"], color="0.6", linestyle="--", label="no payments")
-    for name in ("plain", "robust"):
+    axes.plot(temperatures, data["least"], color="0.6", linestyle="--", label="least payments")
+    for name in sorted({"plain", "robust"} & data.keys()):
         label = f"{name} design (worst case {data[name].min():.4g})"
         (line,) = axes.plot(temperatures, data[name], label=label)
         worst = data[name].argmin()

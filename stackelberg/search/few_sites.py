@@ -15,15 +15,15 @@ from stackelberg.validate import Array
 _ONE_BY_ONE = 16
 
 
-def search_sites(explorer: Explorer, most: int) -> None:
-    """Thin out the best designs without a limit, then build up from one site to ``most``."""
+def search_sites(explorer: Explorer, sizes: range) -> None:
+    """Thin out the best designs without a limit, then search each number of sites in turn."""
     until = explorer.spent + 0.3 * explorer.evaluations
     for design in list(explorer.parents):
         if explorer.spent < until:
             _thin(explorer, design)
     forced = len(explorer.limits.used(explorer.nothing.x))
-    for size in range(forced + 1, most + 1):
-        if explorer.same(explorer.best(size - 1)[0], explorer.best()[0]):
+    for size in range(max(sizes.start, forced + 1), sizes.stop):
+        if size > 2 and explorer.same(explorer.best(size - 1)[0], explorer.best()[0]):
             break
         # Later sites get less effort, so the whole grows with the logarithm of their number.
         _grow(explorer, size, 2 * explorer.evaluations / max(2, size - forced))

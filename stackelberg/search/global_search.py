@@ -45,17 +45,14 @@ def search(
     from tqdm import tqdm
 
     limits = objective.limits
-    total = int(evaluations * (1.25 * runs - 0.25))
+    total = int(evaluations * 1.25 * runs) if limits.max_sites is None else None
     with tqdm(
         total=total, desc="design", delay=10, mininterval=1, leave=False, disable=not progress
     ) as bar:
         explorer = Explorer(objective, rng, evaluations, bar.update)
         given = [explorer.keep(limits(start)).x for start in starts]
         if (limits.high > limits.low).any() and limits.max_sites != 0:
-            _explore(explorer, given, runs)
-            if limits.max_sites is not None:
-                bar.reset(total=2 * evaluations)
-                search_sites(explorer, limits.max_sites)
+            _explore(explorer, given, runs, limits.max_sites)
     pool = explorer.best(math.inf if limits.max_sites is None else limits.max_sites)
     value, x = _tidied(explorer, pool[0])
     return Found(x, value, [x, *(design.x for design in pool[1:])], explorer.spent)
@@ -77,8 +74,29 @@ def _tidied(explorer: Explorer, best: Design) -> Design:
     return best
 
 
-def _explore(explorer: Explorer, given: list[Array], runs: int) -> None:
-    """Search within the bounds and the budget."""
+def _explore(explorer: Explorer, given: list[Array], runs: int, most: int | None) -> None:
+    """Runs ignore the limit on sites. One is guide enough for one or two sites."""
+    starts = explorer.objective.starts(explorer.rng)
+    ends = [_first_run(explorer, given, starts)]
+    if most is not None:
+        search_sites(explorer, range(1, min(most, 2) + 1))
+        if most <= 2:
+            return
+    while len(ends) < runs:
+        earlier, explorer.parents = explorer.parents, [explorer.nothing]
+        ends.append(_run(explorer, starts, explorer.evaluations))
+        for parent in earlier:
+            explorer.adopt(parent)
+        if sum(explorer.same(end, explorer.parents[0]) for end in ends) >= _AGREEING_RUNS:
+            break
+        _run(explorer, iter(()), explorer.evaluations / 4)
+    explorer.polish(explorer.parents[0].x, explorer.limits)
+    if most is not None:
+        search_sites(explorer, range(3, most + 1))
+
+
+def _first_run(explorer: Explorer, given: list[Array], starts: Iterator[Array]) -> Design:
+    """It also climbs from the given designs, from nothing, and from the best single sites."""
     effort, nothing = explorer.evaluations, explorer.nothing.x
     for start in [*given, nothing]:
         if explorer.spent < effort / 2:
@@ -86,17 +104,7 @@ def _explore(explorer: Explorer, given: list[Array], runs: int) -> None:
     for peak in explorer.sweep(nothing, explorer.ranked(nothing), explorer.spent + 0.15 * effort):
         if explorer.spent < 0.25 * effort:
             explorer.settle(peak.x)
-    starts = explorer.objective.starts(explorer.rng)
-    ends = [_run(explorer, starts, effort - explorer.spent)]
-    for _ in range(runs - 1):
-        earlier, explorer.parents = explorer.parents, [explorer.nothing]
-        ends.append(_run(explorer, starts, effort))
-        for parent in earlier:
-            explorer.adopt(parent)
-        if sum(explorer.same(end, explorer.parents[0]) for end in ends) >= _AGREEING_RUNS:
-            break
-        _run(explorer, iter(()), effort / 4)
-    explorer.polish(explorer.parents[0].x, explorer.limits)
+    return _run(explorer, starts, effort - explorer.spent)
 
 
 def _run(explorer: Explorer, starts: Iterator[Array], effort: float) -> Design:

@@ -2,7 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
-from mdp_instances import dense_occupancy, dense_response, paper_grid, random_mdp, small_mdp
+from mdp_instances import dense_occupancy, dense_response, paper_grid, published_game, random_mdp
 
 from stackelberg import (
     MDP,
@@ -32,11 +32,11 @@ def mixed(**options):
 
 
 @pytest.mark.parametrize(
-    ("instance", "temperature", "leader", "follower"),
-    [(small_mdp, 0.01, 0.147802, 0.534445), (paper_grid, 0.1, 0.00129448, 8.242311)],
+    ("name", "leader", "follower"),
+    [("small", 0.147802, 0.534445), ("north", 0.00129448, 8.242311)],
 )
-def test_the_unpaid_values_of_the_paper(instance, temperature, leader, follower):
-    game = IncentiveGame(*instance(), temperature, payable=[(3, 3)], cost=L1Cost(0.3))
+def test_the_unpaid_values_of_the_paper(name, leader, follower):
+    game = published_game(name, 0.3)
     assert game.value([0]) == pytest.approx(leader, rel=1e-5)
     assert game.follower_value([0]) == pytest.approx(follower, rel=1e-6)
 
@@ -75,7 +75,7 @@ def test_sampled_rewards_average_to_the_referees():
 
 
 def test_episodes_that_a_user_recorded():
-    game = IncentiveGame(*small_mdp(), cost=L1Cost(0.1))
+    game = published_game("small", 0.1)
     seen = game.observation_of([[(0, 0), (1, 0), (5, 2)], [(0, 1), 2]])
     assert seen["visits"].sum() == 4
     assert seen["episodes"].next_states.tolist() == [1, 5, -1, 2]
