@@ -16,6 +16,7 @@ from stackelberg.search.objective import EXACT, Objective, Stage
 from stackelberg.validate import Array
 
 _TOLERANCE = 1e-8
+_MOST_RUNS = 8
 
 
 class DesignObjective(Objective):
@@ -85,7 +86,8 @@ class DesignObjective(Objective):
 
         If ``thorough``, as many runs as the size of the model allows, until three agree.
         """
-        runs = int(np.clip(0.8 * self._affordable / self.effort + 0.3, 1, 8)) if thorough else 1
+        most = min(_MOST_RUNS, self.limits.low.size) if thorough else 1
+        runs = int(np.clip(0.8 * self._affordable / self.effort + 0.3, 1, most))
         return search(self, rng, int(effort * self.effort), starts, progress, runs)
 
     def evaluate(self, x: Array, stage: Stage = EXACT) -> tuple[float, Array]:
