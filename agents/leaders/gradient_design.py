@@ -42,12 +42,12 @@ class GradientDesign(Leader):
         self.project, self.payments = briefing.project, briefing.payments
         shape = briefing.action_space.shape
         starts = [] if self.start is None else [validate.array("start", self.start, shape)]
-        self.plain: dict[str, Array] = {}
+        self.notes: dict[str, Any] = {}
         if self.step is None:
             if briefing.belief.criterion:  # Starting from the plain design, it cannot do worse.
                 plain = DesignObjective.from_briefing(briefing, briefing.follower_reward)
                 found = plain.design(rng, self.effort, starts, self.progress, thorough=True)
-                self.plain, starts = {"plain": found.x}, starts + found.pool[:3]
+                self.notes, starts = {"plain": found.x}, starts + found.pool[:3]
             self.x = self.objective.design(rng, self.effort, starts, self.progress, thorough=True).x
         else:
             self.x = self.project(starts[0] if starts else np.zeros(shape))
@@ -60,7 +60,7 @@ class GradientDesign(Leader):
         if self.step is not None:
             self.x, before = self.project(self.x + self.step * self.gradient), self.value
             self.value, self.gradient = self.objective.evaluate(self.x)
-            self.finished = abs(self.value - before) < self.threshold
+            self.finished = self.notes["converged"] = abs(self.value - before) < self.threshold
 
     def recommend(self) -> Array:
         return self.x
@@ -68,10 +68,10 @@ class GradientDesign(Leader):
     def report(self) -> dict[str, Any]:
         """The coordinates in use, largest first; their pairs, amounts and contributions.
 
-        A robust design also reports the ``plain`` one, for the follower that the game states.
+        A robust design also reports the ``plain`` one, and Algorithm 1 whether it ``converged``.
         """
         paid = np.argsort(-self.x, kind="stable")[: np.count_nonzero(self.x)]
-        return self.plain | {
+        return self.notes | {
             "paid": paid,
             "pairs": np.column_stack((self.payments.states[paid], self.payments.actions[paid])),
             "amounts": self.x[paid],

@@ -35,33 +35,39 @@ class Hints:
         after = _occupancies(self._compromise(30 * self.weight))
         gain = np.einsum("t,tsa,tsa", self.shares, after - self.before, leader_rewards)
         self.stake = float(abs(gain) or np.abs(leader_rewards).max() or 1.0)
-        regret = float(np.vdot(after, self.regrets) / after.sum())
-        self.scale = float(min(3 * regret, limits.high.max()) or limits.high.max() or 1.0)
-        self.softest = max(1.0, self.scale / min(followers.temperatures))
+        self.regret = 3 * float(np.vdot(after, self.regrets) / after.sum()) or float(size)
+        """The size of a change of reward that changes behaviour."""
+        payments = followers.payments[0]
+        unit = max(np.abs(payments(kind)).max() for kind in (payments.is_toll, ~payments.is_toll))
+        self.scale = float(min(self.regret / (unit or 1.0), limits.high.max()) or 1.0)
+        self.softest = max(1.0, float(self.scale * unit) / min(followers.temperatures))
 
     def starts(self, rng: np.random.Generator) -> Iterator[Array]:
-        """Designs that push the followers towards one compromise after another."""
+        """Generous designs, without end."""
         while True:
-            weight = self.weight * 10 ** rng.uniform(-1.5, 1.0)
-            solutions = self._compromise(weight)
-            after = _occupancies(solutions)
-            kind = rng.integers(4)
-            if kind == 0:
-                tables = weight * (self.wishes - np.median(self.wishes))
-            elif kind == 1:
-                policies = np.array([one.policy for one in solutions])
-                tables = policies * self.regrets - (1 - policies) * 0.1 * self.scale
-            elif kind == 2:
-                tables = rng.normal(size=after.shape) * self.scale * 10 ** rng.uniform(-0.7, 0.3)
-            else:
-                shift = after - self.before
-                tables = (
-                    shift / (np.abs(shift).max() or 1.0) * self.scale * 10 ** rng.uniform(-0.5, 1)
-                )
-            x = self._fit(tables)
+            x = self._fit(self._wanted(rng))
             if rng.random() < 0.5:
                 x *= rng.exponential(size=len(x))
+            if rng.random() < 0.1:  # A payment that is far away has to be far above the scale.
+                x *= (self.limits.high.max() / self.scale) ** rng.random()
             yield x * min(1.0, self.limits.budget / (x.sum() or 1.0))
+
+    def _wanted(self, rng: np.random.Generator) -> Array:
+        """Changes to the rewards, as if any could be made, that favour a random compromise."""
+        kind, weight = rng.integers(4), self.weight * 10 ** rng.uniform(-1.5, 1.0)
+        if kind == 0:  # A share of what the leader gains.
+            shared: Array = weight * (self.wishes - np.median(self.wishes))
+            return shared
+        if kind == 1:  # Anything, for variety.
+            return rng.normal(0, self.regret * 10 ** rng.uniform(-0.7, 0.3), self.rewards.shape)
+        solutions = self._compromise(weight)
+        if kind == 2:  # What the follower gives up for the compromise's actions.
+            policies = np.array([one.policy for one in solutions])
+            wanted: Array = policies * self.regrets - (1 - policies) * 0.1 * self.regret
+            return wanted
+        # More where the compromise goes more often, and less where it goes less.
+        shift = _occupancies(solutions) - self.before
+        return shift * float(self.regret * 10 ** rng.uniform(-0.5, 1) / (np.abs(shift).max() or 1))
 
     def _compromise(self, weight: float) -> list[SoftSolution]:
         rewards = self.rewards + weight * self.wishes

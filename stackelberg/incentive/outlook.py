@@ -94,7 +94,10 @@ class Outlook:
         around = slice(max(node - 1, 0), node + 2)
         found, (low, *_, high) = [row[node]], self._grid[around]
         values = [case.value for case in row[around]]
-        if found[0].value > min(values) or np.ptp(values) <= self.tolerance * abs(values[0]):
+        here, depth = found[0].value, max(values) - min(values)
+        # A dip goes little deeper than its sides are high, so most cannot hold the worst case.
+        harmless = here - 2 * depth > min(case.value for case in row)
+        if here > min(values) or harmless or depth <= self.tolerance * abs(here):
             return found[0]
 
         def value(place: float) -> float:
@@ -102,7 +105,7 @@ class Outlook:
             return found[-1].value
 
         inwards = {0: low + 1e-3 * (high - low), len(row) - 1: high - 1e-3 * (high - low)}
-        if node not in inwards or value(inwards[node]) < found[0].value:
+        if node not in inwards or value(inwards[node]) < here:
             from scipy.optimize import minimize_scalar
 
             accuracy = math.sqrt(self.tolerance)

@@ -1,8 +1,8 @@
 """The followers as anyone may know them: dynamics, shares and temperatures, but no rewards."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -56,9 +56,14 @@ class Population:
 
         With that bonus they would rather never end an episode, which is another problem altogether.
         """
-        most = np.array(self.temperatures) * math.log(self.mdps[0].actions) * (softness - 1)
         hotter = tuple(softness * temperature for temperature in self.temperatures)
-        return replace(self, temperatures=hotter), rewards - most[:, None, None]
+        return replace(self, temperatures=hotter), rewards - (softness - 1) * self._largest_bonus
+
+    @cached_property
+    def _largest_bonus(self) -> Array:
+        choices = np.sum([mdp.available for mdp in self.mdps], axis=2, keepdims=True)
+        bonus: Array = np.reshape(self.temperatures, (-1, 1, 1)) * np.log(choices)
+        return bonus
 
     def tables(self, name: str, rewards: Any) -> Array:
         """One ``[state, action]`` table for all types, or one for each, as a table for each."""

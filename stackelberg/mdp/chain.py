@@ -57,6 +57,10 @@ class Chain:
         )
         self._visits: Array | None = None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Factors are worked out again, since SuperLU's cannot be pickled."""
+        return Chain, (self.mdp, self.policy, self.tolerance, self.guesses)
+
     def values(self, reward: Array, name: str = "") -> Array:
         """The discounted return of a ``[state, action]`` reward, from each state."""
         return self.solve(np.vecdot(self.policy, reward), name=name)

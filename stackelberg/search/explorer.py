@@ -111,11 +111,9 @@ class Explorer:
         for coordinate in coordinates:
             if self.spent >= until:
                 break
-            top = min(self.limits.high[coordinate] - x[coordinate], 30 * self.objective.scale)
-            if top <= 0:
+            if (room := self.limits.high[coordinate] - x[coordinate]) <= 0:
                 continue
-            least = min(top, self.objective.scale) / 20
-            amounts = least * (top / least) ** (np.arange(_RUNGS) / (_RUNGS - 1))
+            amounts = _ladder(room, self.objective.scale)
             trials = [self.raised(x, coordinate, amount) for amount in amounts]
             values, gaps = np.array([base, *map(self.value, trials)]), amounts.copy()
             gaps[1:] -= amounts[:-1]
@@ -158,3 +156,11 @@ class Explorer:
             if len(kept) < _POOL and not (kept and self.same(kept[-1], design)):
                 kept.append(design)
         return kept
+
+
+def _ladder(room: float, scale: float) -> Array:
+    """Amounts that lie close together around the scale, and farther apart from there to the top."""
+    least, near = min(room, scale) / 20, min(room, 20 * scale)
+    far = min(math.ceil(math.log(room / near) / math.log(5)), _RUNGS)
+    rungs = [least * (near / least) ** (i / (_RUNGS - 1)) for i in range(_RUNGS)]
+    return np.array(rungs + [near * (room / near) ** ((i + 1) / far) for i in range(far)])

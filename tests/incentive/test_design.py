@@ -11,7 +11,7 @@ from mdp_instances import (
     random_mdp,
 )
 
-from stackelberg import ExpectedSpend, FollowerType, IncentiveGame, L1Cost, Pairing
+from stackelberg import MDP, ExpectedSpend, FollowerType, IncentiveGame, L1Cost, Pairing
 from stackelberg.agents import GradientDesign, SoftmaxFollower
 from stackelberg.incentive.robust import Robust
 from stackelberg.plots.render import render
@@ -60,6 +60,18 @@ def test_a_nearly_rational_follower_is_paid_its_regret():
     np.testing.assert_allclose(designed(game, effort=0.3).strategy, [0, 0, 1.5], atol=1e-3)
 
 
+def test_a_payment_far_from_the_choice_that_it_must_sway():
+    """The leader's end lies twelve steps off at discount 0.5, so it takes 2¹² times the regret."""
+    transitions = np.zeros((14, 2, 14))
+    transitions[np.arange(13), :, np.arange(1, 14)] = 1
+    transitions[0, 1] = np.eye(14)[13]
+    leader, follower = np.zeros((2, 14, 2))
+    leader[0, 0] = follower[0, 1] = 1
+    mdp = MDP(transitions, 0, 0.5, [12, 13])
+    game = IncentiveGame(mdp, leader, follower, 0.01, payable=[12], cost=L1Cost(1e-5))
+    assert 2**12 < designed(game).strategy[0] < 1.2 * 2**12
+
+
 def test_algorithm_1_takes_one_projected_step_a_round():
     game = published_game("blue", 0.3)
     x = start = np.linspace(0, 9, 8)
@@ -75,7 +87,7 @@ def test_theorem_1_small_steps_rise_to_a_stationary_point(seed):
     game = IncentiveGame(*random_mdp(3, seed), 1.0, cost=L1Cost(0.5))
     leader = GradientDesign(step=0.2, start=np.ones(9), threshold=1e-12)
     result = Pairing(game, leader, SoftmaxFollower(), 20_000).play()
-    assert result.rounds < 20_000
+    assert result.rounds < 20_000 and result.report["converged"]
     assert np.diff(result.history.value).min() > -1e-11
     x = result.strategy
     np.testing.assert_allclose(game.project(x + game.gradient(x)), x, atol=1e-4)
