@@ -1,4 +1,4 @@
-"""One gradient for all pairs, beside jitted JAX differentiating implicitly by fixed-point iteration.
+"""One gradient for all pairs, beside jitted JAX that differentiates by fixed-point iteration.
 
 Both start each of their solves from its last solution, and follow the same short walk of payments.
 JAX runs at the loosest tolerance that keeps its relative error within 1e-6.

@@ -72,7 +72,7 @@ class PolicyGame(Game):
         point = validate.array("x", x, self.leader_space.shape)
         low = self.limits.low
         high = self.limits.high if self.mdp.discount == 1 else self._stated
-        for i in np.flatnonzero((point < low - 1e-12) | (point > high * (1 + 1e-9) + 1e-12))[:1]:
+        for i in ((point < low - 1e-12) | (point > high * (1 + 1e-9) + 1e-12)).nonzero()[0][:1]:
             raise InputError(
                 f"x[{i}] is {point[i]:g}, outside its bounds [{low[i]:g}, {high[i]:g}]"
             )

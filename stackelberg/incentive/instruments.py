@@ -57,7 +57,7 @@ class Features(Instrument):
             self._shape, features = dense.shape[:2], dense.reshape(-1, dense.shape[2])
         self.matrix: sparse.csc_array = sparse.csc_array(features, dtype=np.float64, copy=True)
         validate.array("features", self.matrix.data)
-        self._transposed = self.matrix.T
+        self._transposed: Any = self.matrix.T
         super().__init__(self.matrix.shape[1], names)
 
     def table(self, amounts: Array) -> Array:

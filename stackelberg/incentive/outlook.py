@@ -57,12 +57,15 @@ class Outlook:
 
     def gradient(self, x: Array, stage: Stage = EXACT, blur: float = 0.0) -> tuple[float, Array]:
         """The value and its gradient. Cases within about ``blur`` of the worst share the blame."""
+        terms = self.cost, self.leader_rewards, stage.cost_weight
+        if self.cases == 1 and not len(self._grid):
+            followers, solutions = self._respond(x, stage, 0, 0, None)
+            return followers.net_gradient(x, solutions, *terms)
         cases = self._cases(x, stage)
         value, weights = self._combine(cases, blur)
         total = np.zeros(len(x))
         for weight, (_, followers, solutions) in zip(weights, cases, strict=True):
             if weight > 1e-9:
-                terms = self.cost, self.leader_rewards, stage.cost_weight
                 total += weight * followers.net_gradient(x, solutions, *terms)[1]
         return value, total
 
@@ -115,6 +118,14 @@ class Outlook:
         return min(found, key=lambda case: case.value)
 
     def _case(self, x: Array, stage: Stage, model: int, slot: int, node: float | None) -> _Case:
+        followers, solutions = self._respond(x, stage, model, slot, node)
+        occupancies = [solution.chain.occupancy() for solution in solutions]
+        terms = self.cost, self.leader_rewards, stage.cost_weight
+        return _Case(followers.net_value(x, occupancies, *terms), followers, solutions)
+
+    def _respond(
+        self, x: Array, stage: Stage, model: int, slot: int, node: float | None
+    ) -> tuple[Population, list[SoftSolution]]:
         """One model's response, at the temperature ``exp(node)`` if that is given."""
         followers, rewards = self.belief.models[model]
         if node is not None:
@@ -123,6 +134,4 @@ class Outlook:
             followers, rewards = followers.softened(stage.softness, rewards)
         solutions = followers.respond(x, rewards, self._warm.get((model, slot)), self.tolerance)
         self._warm[model, slot] = solutions
-        occupancies = [solution.chain.occupancy() for solution in solutions]
-        terms = self.cost, self.leader_rewards, stage.cost_weight
-        return _Case(followers.net_value(x, occupancies, *terms), followers, solutions)
+        return followers, solutions

@@ -14,13 +14,13 @@ class BandedSolver:
     """The LU factors of one matrix, which also solve its transpose."""
 
     def __init__(self, pattern: Pattern, entries: Array) -> None:
-        self.rank = pattern.rank
+        self.rank, self._work = pattern.rank, np.empty(len(pattern.rank))
         self.band = np.zeros((len(self.rank), 2 * pattern.width + 1))
         _factor(pattern.starts, pattern.columns, entries, self.rank, self.band)
 
     def solve(self, right: Array, transpose: bool, tolerance: float) -> Array:
         solution = np.empty(len(right))
-        _substitute(self.band, self.rank, right, transpose, np.empty(len(right)), solution)
+        _substitute(self.band, self.rank, right, transpose, self._work, solution)
         return solution
 
 

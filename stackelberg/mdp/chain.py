@@ -10,7 +10,7 @@ from stackelberg.compiled import kernel
 from stackelberg.errors import DivergenceError
 from stackelberg.mdp.banded import BandedSolver
 from stackelberg.mdp.krylov import KrylovSolver
-from stackelberg.mdp.model import MDP
+from stackelberg.mdp.model import MDP, frozen
 from stackelberg.mdp.pattern import Indices, Pattern, pattern_of
 from stackelberg.validate import Array
 
@@ -56,6 +56,7 @@ class Chain:
             pattern, self._entries
         )
         self._visits: Array | None = None
+        self._occupancy: Array | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Factors are worked out again, since SuperLU's cannot be pickled."""
@@ -73,7 +74,9 @@ class Chain:
 
     def occupancy(self) -> Array:
         """The discounted number of times that each ``[state, action]`` is taken."""
-        return self.visits()[:, None] * self.policy
+        if self._occupancy is None:
+            self._occupancy = frozen(self.visits()[:, None] * self.policy)
+        return self._occupancy
 
     def solve(
         self, right: Array, transpose: bool = False, name: str = "", tolerance: float = 0.0
@@ -81,7 +84,7 @@ class Chain:
         """``M⁻¹·right``, or ``M⁻ᵀ·right``. A residual that cannot be made small raises."""
         pattern, tolerance = self._pattern, tolerance or self.tolerance
         right = np.ascontiguousarray(right)
-        if right @ right < _NEGLIGIBLE**2:
+        if right.dot(right) < _NEGLIGIBLE**2:
             return np.zeros(len(right))
         solution = None if pattern.banded else self.guesses.get(name)
         if solution is None:
