@@ -22,11 +22,11 @@ SMALL = {"active_inference": {"effort": 0.02}, "commitment": {"rounds": 10_000}}
 """Small is the first setting of the scenario's axes, with these changes."""
 LARGE = {
     "hic_quadratic": {"dim": 20},
-    "cournot": {"rounds": 30_000},
-    "commitment": {"rounds": 50_000},
     "tournament": {"rounds": 10_000},
 }
 """Large has ten times the seeds, and these further changes."""
+LONGEST = 4
+"""Seconds of arithmetic at which more seeds only make the ratios smaller, and are left out."""
 
 
 def cpu(work):
@@ -63,16 +63,17 @@ def in_fresh_process(name):
         (setting,) = settings(scenario, values)
         return [run.value for run in scenario.build(setting.values).play_many(range(seeds))]
 
+    def measure(values, seeds):
+        arithmetic, answer = cpu(lambda: play(values, seeds))
+        return [seeds, arithmetic, *other_ways(name, values, seeds, answer)]
+
     play(small, scenario.seeds)
-    first = time.process_time()
-    start_up = None
-    for values, seeds in (
-        (small, scenario.seeds),
-        (small | LARGE.get(name, {}), 10 * scenario.seeds),
-    ):
-        arithmetic, answer = cpu(lambda: play(values, seeds))  # noqa: B023
-        start_up = start_up or first - arithmetic
-        print(json.dumps([arithmetic, start_up, *other_ways(name, values, seeds, answer)]))
+    script = time.process_time()
+    lines = [measure(small, scenario.seeds)]
+    arithmetic = lines[0][1]
+    if (times := min(10, int(LONGEST / arithmetic))) > 1:
+        lines.append(measure(small | LARGE.get(name, {}), times * scenario.seeds))
+    print(json.dumps([script - arithmetic, lines]))
 
 
 def other_ways(name, values, seeds, answer):
@@ -98,12 +99,12 @@ def rows(names):
     for name in names:
         done = command(__file__, "--child", name)
         assert done.returncode == 0, done.stderr
-        for size, line in zip(("small", "large"), done.stdout.splitlines(), strict=True):
-            arithmetic, start_up, swept, typed = json.loads(line)
+        start_up, lines = json.loads(done.stdout)
+        for seeds, arithmetic, swept, typed in lines:
             times = [arithmetic, arithmetic + start_up, swept, typed]
             ratios = [swept / arithmetic, typed / arithmetic, typed / times[1]]
             cells = [f"{one:.2f}" for one in times] + [f"{one:.1f}" for one in ratios]
-            yield [name, size, *cells, verdict(typed <= TARGET * arithmetic)]
+            yield [name, seeds, *cells, verdict(typed <= TARGET * arithmetic)]
 
 
 def answers():
@@ -119,7 +120,7 @@ if __name__ == "__main__":
         in_fresh_process(sys.argv[2])
     else:
         table("Answers at once", ["", "s", "Python alone, s", "under 0.2 s"], answers())
-        header = ["scenario", "size", "arithmetic", "library script", "sweep", "command"]
+        header = ["scenario", "seeds", "arithmetic", "library script", "sweep", "command"]
         header += ["sweep ÷ arithmetic", "command ÷ arithmetic", "command ÷ script"]
         title = (
             "CPU seconds. The script and the command count imports; sweep and command save and plot"

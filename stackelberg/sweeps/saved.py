@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,6 +54,12 @@ class SavedResult:
         return pd.DataFrame(self.records).drop(columns="seed")
 
 
+class _Setting(NamedTuple):
+    rows: list[Row]
+    exhibited: dict[int, Path]
+    """The seeds that have exhibits, and their files."""
+
+
 class Sweep:
     """The results in a folder. Each part is read when it is first used."""
 
@@ -85,7 +91,7 @@ class Sweep:
     @cached_property
     def rows(self) -> dict[str, list[Row]]:
         """The rows of the summary, for each setting, in the order of their seeds."""
-        return {key: self._rows(key) for key in self.settings}
+        return {key: read.rows for key, read in self._read.items()}
 
     @cached_property
     def failures(self) -> list[Row]:
@@ -151,10 +157,9 @@ class Sweep:
 
     def exhibits(self, key: str) -> list[Exhibit]:
         """The game's exhibits for the first seed of one setting."""
-        self.rows  # noqa: B018
-        if key not in self._exhibited:
+        if not (files := self._read[key].exhibited):
             return []
-        with _opened(self._exhibited[key][1]) as archive:
+        with _opened(files[min(files)]) as archive:
             return _exhibits(document(archive, "exhibits"))
 
     @cached_property
@@ -179,9 +184,8 @@ class Sweep:
         return draw_all(part, self.path if out is None else Path(out))
 
     @cached_property
-    def _exhibited(self) -> dict[str, tuple[int, Path]]:
-        """The lowest seed with exhibits in each setting, and its file. ``rows`` fills it in."""
-        return {}
+    def _read(self) -> dict[str, _Setting]:
+        return {key: self._setting(key) for key in self.settings}
 
     def _select(self, where: Mapping[str, Label]) -> list[str]:
         for name, value in where.items():
@@ -197,8 +201,8 @@ class Sweep:
             return "rounds_played"
         return f"measured_{name}" if name in self.parameters else name
 
-    def _rows(self, key: str) -> list[Row]:
-        labels, rows = self.settings[key], {}
+    def _setting(self, key: str) -> _Setting:
+        labels, rows, exhibited = self.settings[key], {}, {}
         for file in self._files[key]:
             with _opened(file) as archive:
                 index = document(archive, "index")
@@ -208,8 +212,7 @@ class Sweep:
                     continue
                 table, results = archive["summary"], document(archive, "results")
             if index["exhibit"] is not None:
-                shown = (index["exhibit"], file)
-                self._exhibited[key] = min(shown, self._exhibited.get(key, shown))
+                exhibited[index["exhibit"]] = file
             names = [self._column(name) for name in table.dtype.names or ()]
             strategies = results["strategy"]
             if strategies.shape[1] > MOST_COORDINATES:
@@ -223,7 +226,7 @@ class Sweep:
                     if isinstance(entry, int | float | str):
                         row[self._column(f"report_{name}")] = entry
                 rows[row["seed"]] = row
-        return [rows[seed] for seed in sorted(rows)]
+        return _Setting([rows[seed] for seed in sorted(rows)], exhibited)
 
     def _results(self, key: str, file: Path) -> Iterator[SavedResult]:
         with _opened(file) as archive:

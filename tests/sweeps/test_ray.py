@@ -156,3 +156,11 @@ def test_ray_is_not_started_if_it_cannot_be_kept_quiet(scenario, shell):
 def test_an_address_that_cannot_be_meant_is_refused(scenario, options):
     with pytest.raises(InputError, match="address"):
         quiet(scenario, "out", **options)
+
+
+def test_ctrl_c_while_ray_starts_leaves_nothing_behind(scenario, shell):
+    driver = shell.start(scenario, "--workers", 1, *BRIEFLY)
+    wait_for(lambda: any(process.name() == "gcs_server" for process in shell.processes()))
+    os.killpg(driver.pid, signal.SIGINT)
+    assert driver.wait(timeout=90) == 130, shell.output
+    assert shell.processes() == []

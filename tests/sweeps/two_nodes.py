@@ -46,7 +46,8 @@ with private_ray(0):
     cluster = Cluster(True, head_node_args={"num_cpus": 0, **options}, shutdown_at_exit=False)
     try:
         threading.Thread(target=meddle, args=(cluster, options), daemon=True).start()
-        status = main([*sys.argv[2:], "--address", cluster.address, "--workers", "2"])
+        os.environ["RAY_ADDRESS"] = cluster.address
+        status = main([*sys.argv[2:], "--address", "auto", "--workers", "2"])
     finally:
         cluster.shutdown()
 sys.exit(status)
