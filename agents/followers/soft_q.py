@@ -1,5 +1,7 @@
 """A follower that learns where its actions lead from its own episodes."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
@@ -34,7 +36,9 @@ class SoftQFollower(Follower):
         self.temperatures = np.array(population.temperatures)[:, None, None]
         self.q, self.tries = np.zeros((2, *self.available.shape))
         states, actions = briefing.mdp.shape
-        self.steps = [sparse.csr_array((states * actions, states)) for _ in population.mdps]
+        self.steps: list[Any] = [
+            sparse.csr_array((states * actions, states)) for _ in population.mdps
+        ]
         self._soften()
 
     def act(self, observation: Observation) -> Array:

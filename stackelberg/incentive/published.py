@@ -1,6 +1,6 @@
 """The instances of Ma et al. (2025). Further keywords go to ``IncentiveGame``."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -33,6 +33,14 @@ GRID = """
 """The start, fire, and the green and blue goals."""
 
 
+Instance = Literal["small", "north", "blue", "all"]
+
+
+def paper_game(instance: Instance, **options: Any) -> IncentiveGame:
+    """The small MDP or the grid with one of its payable sets, at the cost of Figures 3b and 6."""
+    return small_game(**options) if instance == "small" else grid_game(payable=instance, **options)
+
+
 def lemma_game(cost: float = 1.0, **options: Any) -> IncentiveGame:
     """Lemma 1: one choice between two ends, for which J has two local maxima."""
     transitions = np.zeros((3, 2, 3))
@@ -41,8 +49,10 @@ def lemma_game(cost: float = 1.0, **options: Any) -> IncentiveGame:
     mdp = MDP(transitions, initial=0, discount=1.0, terminal=[1, 2], available=available)
     leader_reward, follower_reward = np.zeros((2, *mdp.shape))
     leader_reward[1] = follower_reward[2] = 1
-    settings = {"temperature": 0.1, "payable": [(1, 0)], "max_payment": 3.0} | options
-    return IncentiveGame(mdp, leader_reward, follower_reward, cost=L1Cost(cost), **settings)
+    settings: dict[str, Any] = {"temperature": 0.1, "payable": [(1, 0)], "max_payment": 3.0}
+    return IncentiveGame(
+        mdp, leader_reward, follower_reward, cost=L1Cost(cost), **settings | options
+    )
 
 
 def small_game(cost: float = 0.2, **options: Any) -> IncentiveGame:
@@ -55,8 +65,10 @@ def small_game(cost: float = 0.2, **options: Any) -> IncentiveGame:
     mdp = MDP(transitions, initial=0, discount=0.95, terminal=terminal, action_names="abcd")
     leader_reward, follower_reward = np.zeros((2, *mdp.shape))
     leader_reward[[11, 12]] = follower_reward[10] = 1
-    settings = {"temperature": 0.01, "payable": [(11, "a")]} | options
-    return IncentiveGame(mdp, leader_reward, follower_reward, cost=L1Cost(cost), **settings)
+    settings: dict[str, Any] = {"temperature": 0.01, "payable": [(11, "a")]}
+    return IncentiveGame(
+        mdp, leader_reward, follower_reward, cost=L1Cost(cost), **settings | options
+    )
 
 
 def grid_game(cost: float = 0.3, payable: str = "north", **options: Any) -> IncentiveGame:
@@ -70,10 +82,11 @@ def grid_game(cost: float = 0.3, payable: str = "north", **options: Any) -> Ince
     }
     if not isinstance(payable, str) or payable not in choices:
         raise InputError(f"payable must be one of {', '.join(choices)}, not {payable!r:.80}")
+    settings: dict[str, Any] = {"temperature": 0.1, "payable": choices[payable]}
     return IncentiveGame(
         grid.mdp(discount=0.95, start="S", terminal="GB", sideways=0.1),
         leader_reward=grid.reward({"B": 10}),
         follower_reward=grid.reward({"G": 10, "B": 8, "F": -5}),
         cost=L1Cost(cost),
-        **{"temperature": 0.1, "payable": choices[payable]} | options,
+        **settings | options,
     )

@@ -5,7 +5,8 @@ reward to the change of ``log π``, and W is ``diag(w) − wwᵀ/Σw`` in each s
 are near the expected counts.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
@@ -55,13 +56,9 @@ class Curvature:
         """
         if self._factor is not None:
             return cho_solve(self._factor, right.ravel(), check_finite=False).reshape(right.shape)
-        product, guess = (
-            LinearOperator((right.size,) * 2, lambda v, f=f: f(v.reshape(right.shape)), dtype=float)
-            for f in (self.times, self._precondition)
-        )
-        return cg(product, right.ravel(), rtol=tolerance, maxiter=steps, M=guess)[0].reshape(
-            right.shape
-        )
+        product, guess = _operator(self.times, right), _operator(self._precondition, right)
+        answer: Array = cg(product, right.ravel(), rtol=tolerance, maxiter=steps, M=guess)[0]
+        return answer.reshape(right.shape)
 
     def _precondition(self, right: Array) -> Array:
         """In terms of Q*, under one policy for all announcements, the states decouple."""
@@ -103,3 +100,9 @@ def _between_states(ahead: Array, policies: Array, weights: Array) -> Array:
 def _shares(weights: Array) -> Array:
     shares: Array = weights / np.maximum(weights.sum(axis=-1, keepdims=True), 1e-300)
     return shares
+
+
+def _operator(apply: Callable[[Array], Array], like: Array) -> Any:
+    """A map of tables, as SciPy wants it."""
+    size = (like.size, like.size)
+    return LinearOperator(size, lambda flat: apply(flat.reshape(like.shape)), dtype=np.float64)

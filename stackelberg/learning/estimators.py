@@ -39,7 +39,7 @@ def two_sample_gradient(mdp: MDP, reward: Array, temperature: float, episodes: E
     pairs = first.states * mdp.actions + first.actions
     earned = np.bincount(pairs, returns, counts.size).reshape(mdp.shape)
     in_q = (earned - policy * earned.sum(axis=1, keepdims=True)) / (temperature * len(first))
-    in_reward = in_q.copy()
+    in_reward: Array = in_q.copy()
     pairs = second.states * mdp.actions + second.actions
     _add_later_visits(pairs, second.offsets, mdp.discount, in_q.ravel(), in_reward.ravel())
     return in_reward

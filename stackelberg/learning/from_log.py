@@ -21,8 +21,10 @@ from stackelberg.validate import Array
 
 _PRIOR_WIDTH = 0.5
 """Wider than a leader's, who can put a wrong guess to the test."""
-_WIDE = 0.25
-"""An interval is wide if it spans more than this share of what steering the follower is worth."""
+_HOPES = np.linspace(-1.5, 1.5, 8)
+"""How far each of the other fits leans towards the leader's reward."""
+_WIDE, _NEGLIGIBLE = 0.2, 0.03
+"""A doubt is reported beyond these shares of what paying may gain, and of all that is at stake."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +32,9 @@ class LogDesign:
     """What a log says. Print it for a report."""
 
     design: Array
-    """The ``x`` that is best under the fitted reward."""
+    """The ``x`` that is best on average, over the fitted reward and others that the log allows."""
     value: float
-    """Its value under that reward."""
+    """Its value under the fitted reward."""
     interval: tuple[float, float]
     """For its true value."""
     level: float
@@ -57,7 +59,7 @@ class LogDesign:
         paid = [f"  state {state}, action {action}: {amount:.5g}" for state, action, amount in rows]
         return "\n".join(
             [
-                f"From {self.episodes:,} episodes, the best design under the fitted reward is",
+                f"From {self.episodes:,} episodes, the best design is",
                 *(paid or ["  to pay nothing"]),
                 f"Its value is {self.value:.4g}, with a {100 * self.level:g}% interval from "
                 f"{low:.4g} to {high:.4g}. Paying nothing is worth {self.unpaid:.4g}.",
@@ -97,15 +99,23 @@ def design_from_log(
         raise InputError("fit_temperature needs a log with at least two different payments")
     study.fit = posterior.refit(posterior.maximise(posterior.first(rng), steps=200, tolerance=1e-3))
     objective = study.objective(study.fit)
-    found = objective.design(rng)
-    low, high = (one.value for one in value_range(study, found.x, level))
+    others = [study.imagine(hope, 1.0) for hope in _HOPES]
+    # The best design under the one fit would stake all on whatever the log leaves open.
+    x = study.objective(study.fit, *others).design(rng, 0.3, objective.design(rng).pool[:3]).x
+    low, high = value_range(study, x, level, others)
     unpaid = objective.value(game.limits.low)
+    hoped = study.objective(others[-1]).design(rng, 0.3, [x]).value
 
-    warnings = []
-    if high - low > _WIDE * objective.stake or (found.x.any() and low < unpaid < high):
+    warnings, tolerable = [], _WIDE * (max(hoped, high) - min(unpaid, low))
+    if high - low > tolerable + _NEGLIGIBLE * objective.stake:
         warnings.append(
             "The log cannot tell what this design is worth: the interval is wide. "
             "Log some episodes under payments near these, and fit again."
+        )
+    if hoped - high > tolerable + _NEGLIGIBLE * objective.stake:
+        warnings.append(
+            f"The log cannot tell whether another design is better: one may be worth {hoped:.3g}. "
+            "Log some episodes under other payments, and fit again."
         )
     if min(posterior.trust) < 0.5:
         warnings.append(
@@ -113,8 +123,8 @@ def design_from_log(
             "mislead. Check the payments and the model, or try fit_temperature=True."
         )
     return LogDesign(
-        design=found.x,
-        value=found.value,
+        design=x,
+        value=objective.value(x),
         interval=(low, high),
         level=level,
         unpaid=unpaid,
@@ -122,5 +132,5 @@ def design_from_log(
         episodes=sum(sample.size for sample in posterior.samples),
         temperature=posterior.followers(study.fit).temperatures[0],
         reward=posterior.rewards(study.fit)[0],
-        payments=game.payment_columns(found.x),
+        payments=game.payment_columns(x),
     )

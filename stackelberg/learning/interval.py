@@ -6,10 +6,9 @@ profile: the extremes of the value within a likelihood-ratio bound.
 """
 
 import math
-from statistics import NormalDist
-from typing import NamedTuple
 
 import numpy as np
+from scipy.special import chdtri
 
 from stackelberg.incentive.costs import Behaviour
 from stackelberg.learning.posterior import Fit
@@ -19,31 +18,25 @@ from stackelberg.validate import Array
 _PASSES = 6
 
 
-class Extreme(NamedTuple):
-    value: float
-    fit: Fit
+def value_range(study: Study, x: Array, level: float, others: list[Fit]) -> tuple[float, float]:
+    """The least and the greatest value of ``x``, at a confidence ``level``.
 
-
-def value_range(study: Study, x: Array, level: float) -> tuple[Extreme, Extreme]:
-    """The least and the greatest value of ``x``, at a confidence ``level``, and the fits there."""
-    allowance = NormalDist().inv_cdf((1 + level) / 2) ** 2 / 2
-    centre = Extreme(study.objective(study.fit).value(x), study.fit)
+    ``others`` are fits that differ in what the data leave open, and the range covers them too.
+    """
+    # A design was tuned to the noise in each coordinate that it uses, and each is allowed for.
+    freedom = max(1, int(np.count_nonzero(x > study.limits.low)))
+    allowance = float(chdtri(freedom, 1 - level)) / 2
     # The slope fails on a plateau, but a follower more like the leader always serves it better.
-    leads = _slope(study, centre.fit, x), study.posterior.tilt(study.wishes)
-    low, high = (
-        max(
-            [centre, *(_push(study, x, sign, lead, allowance) for lead in leads)],
-            key=lambda one: sign * one.value,
-        )
-        for sign in (-1, 1)
-    )
-    return low, high
+    leads = _slope(study, study.fit, x), study.posterior.tilt(study.wishes)
+    values = [_push(study, x, sign, lead, allowance) for sign in (-1, 1) for lead in leads]
+    values += [study.objective(fit).value(x) for fit in others]
+    return min(values), max(values)
 
 
-def _push(study: Study, x: Array, sign: int, direction: Array, allowance: float) -> Extreme:
+def _push(study: Study, x: Array, sign: int, direction: Array, allowance: float) -> float:
     """Tilt the posterior along the value's slope, until its loss has risen by ``allowance``."""
     posterior, centre = study.posterior, study.fit
-    best, fit, stretch = Extreme(study.objective(centre).value(x), centre), centre, 1.0
+    best, fit, stretch = study.objective(centre).value(x), centre, 1.0
     for _ in range(_PASSES):
         if not np.abs(direction).max() > 1e-200:
             break
@@ -56,14 +49,13 @@ def _push(study: Study, x: Array, sign: int, direction: Array, allowance: float)
         stretch *= np.clip(math.sqrt(allowance / max(fit.loss - centre.loss, 1e-9)), 0.3, 3)
         edge = _edge(study, fit, allowance)
         value = study.objective(edge).value(x)
-        if sign * (value - best.value) > 0:
-            best = Extreme(value, edge)
-            direction = _slope(study, edge, x)
+        if sign * (value - best) > 0:
+            best, direction = value, _slope(study, edge, x)
     return best
 
 
 def _edge(study: Study, beyond: Fit, allowance: float) -> Fit:
-    """The farthest fit on the line from the best one through ``beyond`` that is within the bound."""
+    """The farthest fit within the bound, on the line from the best one through ``beyond``."""
     centre = inside = study.fit
     near, far, share = 0.0, 2.0, 1.0
     for _ in range(9):
@@ -81,7 +73,8 @@ def _edge(study: Study, beyond: Fit, allowance: float) -> Fit:
 def _slope(study: Study, fit: Fit, x: Array) -> Array:
     """The gradient of the value of ``x`` in the fit's parameters."""
     population, cost = study.posterior.population, study.cost
-    solutions = population.respond(x, study.posterior.table(fit.point) + _extra(study, fit, x))
+    extra = (fit.gain - 1) * np.array([table(x) for table in population.payments])
+    solutions = population.respond(x, study.posterior.table(fit.point) + extra)
     by_reward, by_gain = [], 0.0
     for i, solution in enumerate(solutions):
         payments, reward = population.payments[i], study.leader_rewards[i]
@@ -90,8 +83,3 @@ def _slope(study: Study, fit: Fit, x: Array) -> Array:
         by_reward.append(population.shares[i] * solution.return_gradient(net))
         by_gain += fit.gain * float(np.vdot(by_reward[-1], payments(x)))
     return np.append(by_reward, by_gain * study.posterior.fit_temperature)
-
-
-def _extra(study: Study, fit: Fit, x: Array) -> Array:
-    """What the gain adds to the payments."""
-    return (fit.gain - 1) * np.array([table(x) for table in study.posterior.population.payments])

@@ -77,7 +77,7 @@ class Posterior:
         self.trust: list[float] = []
         # Much of a reward belongs to the state, whatever is done there.
         self.covariance = scale**2 * (0.8 + 0.2 * np.eye(self.shape[2]))
-        self._precision = np.linalg.inv(self.covariance)
+        self._precision: Array = np.linalg.inv(self.covariance).astype(np.float64)
 
     def add(self, episodes: Episodes, paid: Array) -> None:
         """Take in episodes, and the ``[type, state, action]`` payments that were in force."""
@@ -143,7 +143,7 @@ class Posterior:
             promise, length, gained = downhill @ step, 1 / max(1.0, abs(step[-1])), 0.0
             while length * promise > 1e-3 * tolerance and length > 1e-9:
                 trial = self.attempt(fit.point + length * step, fit)
-                gained = fit.loss - trial.loss + length * (tilt @ step)
+                gained = fit.loss - trial.loss + length * float(tilt @ step)
                 if gained > 0.05 * length * promise:
                     fit = trial
                     break
@@ -240,7 +240,7 @@ def _weights(solutions: list[SoftSolution], counts: Array, scores: Array, dampin
     visits = counts.sum(axis=2, keepdims=True)
     log_policy = np.array([solution.log_policy for solution in solutions])
     policy = np.array([solution.policy for solution in solutions])
-    expected = visits * policy
+    expected: Array = visits * policy
     if damping == 0:
         return expected
     surplus = counts > 1.001 * expected + 1e-9

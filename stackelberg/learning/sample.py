@@ -11,12 +11,13 @@ from stackelberg.mdp.model import MDP
 from stackelberg.validate import Array
 
 
-def step_chances(mdp: MDP, episodes: Episodes) -> Array:
+def _step_chances(mdp: MDP, episodes: Episodes) -> Array:
     """The chance of each step's outcome, given its state and action; 0 if it cannot be taken."""
     pairs, successors = episodes.states * mdp.actions + episodes.actions, episodes.next_states
     moved = mdp.transitions[pairs, np.maximum(successors, 0)]
     chances: Array = np.where(successors < 0, mdp.ending.flat[pairs], moved)
-    return chances * mdp.available.flat[pairs]
+    chances[~mdp.available.flat[pairs]] = 0.0
+    return chances
 
 
 class Sample:
@@ -41,7 +42,7 @@ class Sample:
             self._odds = np.log(population.shares) + np.column_stack(
                 [
                     np.log(mdp.initial[episodes.states[firsts]])
-                    + np.add.reduceat(np.log(step_chances(mdp, episodes)), firsts)
+                    + np.add.reduceat(np.log(_step_chances(mdp, episodes)), firsts)
                     for mdp in population.mdps
                 ]
             )
@@ -52,7 +53,7 @@ class Sample:
             seen = self.visits > 0
             return float(self.visits[seen] @ log_policies[0][seen]), self.visits[None]
         likelihood, posterior = self.types(log_policies)
-        return likelihood, (self._counts.T @ posterior).T.reshape(self.shape)
+        return likelihood, np.asarray(self._counts.T @ posterior).T.reshape(self.shape)
 
     def types(self, log_policies: Sequence[Array]) -> tuple[float, Array]:
         """For a population: the log-likelihood, and the chances ``[episode, type]``."""

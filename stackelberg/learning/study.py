@@ -13,8 +13,8 @@ from stackelberg.validate import Array
 
 _PRIOR_WIDTH = 0.15
 _HOPE, _WHIM = 2.0, 0.3
-"""How far a hopeful prior leans towards the leader's reward, and at random, in its own scale."""
-_EFFORT = 0.06
+"""What ``imagine`` is given for a hopeful fit."""
+_EFFORT = 0.1
 """The share of a full search for each announcement. Each resumes from the last one's designs."""
 _SETTLED = 0.02
 """Hopes within this share of the gain leave no room for a trial."""
@@ -45,10 +45,23 @@ class Study:
         self._pool: list[Array] = []
         self._proven = -np.inf
 
-    def objective(self, fit: Fit) -> DesignObjective:
-        """The design problem, if the follower is as ``fit`` says."""
-        belief = Belief([(self.posterior.followers(fit), self.posterior.rewards(fit))])
+    def objective(self, *fits: Fit) -> DesignObjective:
+        """The design problem if the follower is as a fit says; of several, the mean."""
+        models = [(self.posterior.followers(fit), self.posterior.rewards(fit)) for fit in fits]
+        belief = Belief(models, criterion="mean")
         return DesignObjective(belief, self.leader_rewards, self.cost, self.limits)
+
+    def imagine(self, hope: float, whim: float) -> Fit:
+        """Another follower that the data allow: the fit under a prior whose mean has moved.
+
+        It moves by ``hope`` towards the leader's reward and by ``whim`` at random, both in the
+        prior's own scale. Only what the data leave open follows it.
+        """
+        posterior = self.posterior
+        root = np.linalg.cholesky(posterior.covariance)
+        noise = self.rng.standard_normal(posterior.shape) @ root.T
+        mean = hope * posterior.scale * self.wishes + whim * noise
+        return posterior.maximise(self.fit, posterior.tilt(mean), steps=15, tolerance=0.1)
 
     def learn(self, x: Array, episodes: Episodes) -> None:
         """Refit, and climb from the announcements that look best now.
@@ -73,7 +86,7 @@ class Study:
         its best design promises more than has been proven, half of the difference is spent on
         paying more: whether the follower then moves or not, that difference halves.
         """
-        objective = self.objective(self._hopeful_fit() if hopeful else self.fit)
+        objective = self.objective(self.imagine(_HOPE, _WHIM) if hopeful else self.fit)
         found = objective.design(self.rng, _EFFORT, [self.best, *self._pool[:2]])
         self._pool = found.pool
         gain, unproven = found.value - objective.value(self.limits.low), found.value - self._proven
@@ -101,14 +114,6 @@ class Study:
         return (
             self._rescaled(objective, found.x, 0.5, found.value - 0.3 * gain) if gain > 0 else None
         )
-
-    def _hopeful_fit(self) -> Fit:
-        posterior = self.posterior
-        whim = (
-            self.rng.standard_normal(posterior.shape) @ np.linalg.cholesky(posterior.covariance).T
-        )
-        mean = _HOPE * posterior.scale * self.wishes + _WHIM * whim
-        return posterior.maximise(self.fit, posterior.tilt(mean), steps=15, tolerance=0.1)
 
     def _climb(self, objective: DesignObjective, x: Array) -> Array:
         limits = self.limits

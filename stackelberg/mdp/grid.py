@@ -65,7 +65,7 @@ class Grid:
             return np.zeros(0, dtype=np.intp)
         if cells.shape[1:] != (2,) or (cells % 1).any():
             raise InputError(f"a cell must be a (row, column) of whole numbers, not {where!r:.80}")
-        inside = ((cells >= 0) & (cells < self.shape)).all(axis=1)
+        inside = np.asarray(((cells >= 0) & (cells < self.shape)).all(axis=1))
         states = np.full(len(cells), -1, dtype=np.intp)
         states[inside] = self._numbers[tuple(cells[inside].astype(int).T)]
         if (states < 0).any():

@@ -52,6 +52,15 @@ def read_log(
         tables = _payments_in_file(Table(payments, _PAYMENTS), rounds, mdp)
     else:
         tables = _payments_given(payments, rounds, mdp, table_of)
+    # A round that is not listed paid nothing, so a garbled id must not pass for such a round.
+    words = [i for i, name in enumerate(rounds) if not cells.WHOLE.fullmatch(name)]
+    for i in words if len(words) < len(rounds) else ():
+        if np.isnan(tables[i]).all():
+            problem = f"round {rounds[i]!r} is not a number like others, and has no payments listed"
+            raise log.error(
+                (in_round == i).argmax(), f"{problem}; correct it, or list a payment of 0"
+            )
+    tables = np.nan_to_num(tables)
     distinct, which = np.unique(tables, axis=0, return_inverse=True)
     under = which[in_round[first_rows]]
     order = np.argsort(under, kind="stable")
@@ -117,12 +126,12 @@ def _episodes(log: Table, in_round: Indices, mdp: MDP) -> tuple[Episodes, Indice
 
     successors[chances == 0] = -1
     offsets = np.append(0, np.flatnonzero(last[acted]) + 1)
-    steps = (np.ascontiguousarray(column[acted]) for column in (states, actions, successors))
-    return Episodes(*steps, offsets), rows[acted][offsets[:-1]]
+    episodes = Episodes(states[acted], actions[acted], successors[acted], offsets)
+    return episodes, rows[acted][offsets[:-1]]
 
 
 def _payments_in_file(file: Table, rounds: list[str], mdp: MDP) -> Array:
-    """``[round, state, action]``. What a round does not list, it does not pay."""
+    """``[round, state, action]``, which is NaN for a round that is not listed."""
     state_names, action_names = _names(mdp)
     amounts, states = file.numbers("payment"), file.lookup("state", state_names)
     every = np.full(len(file), -1)
@@ -138,6 +147,7 @@ def _payments_in_file(file: Table, rounds: list[str], mdp: MDP) -> Array:
     for row in np.flatnonzero(repeated)[:1]:
         raise file.error(row, "an earlier row already sets this payment")
     tables = np.zeros((max(len(rounds), 1), mdp.states, mdp.actions + 1))
+    tables[np.setdiff1d(np.arange(len(tables)), in_round)] = np.nan
     tables[in_round, states, actions] = amounts
     return tables[..., :-1] + tables[..., -1:]
 
@@ -159,7 +169,7 @@ def _payments_given(
         return np.broadcast_to(same, (max(len(rounds), 1), *mdp.shape))
     if not rounds:
         raise InputError("payments are given by round, so the log needs a column for round")
-    tables, find = np.zeros((len(rounds), *mdp.shape)), cells.finder(rounds)
+    tables, find = np.full((len(rounds), *mdp.shape), np.nan), cells.finder(rounds)
     for name, given in payments.items():
         try:
             index = find(str(name))

@@ -1,0 +1,43 @@
+"""Value against trajectories used, for three leaders who do not know the follower's reward.
+
+A leader plans for the length of its run, so each point is a run of its own.
+"""
+
+from stackelberg import Exhibit, Pairing
+from stackelberg.agents import RewardLearningDesign, SoftmaxFollower
+from stackelberg.incentive.published import Instance, paper_game
+from stackelberg.sweeps.saved import Sweep
+
+AXES = {
+    "rounds": [16, 160, 1600],
+    "follower": ["SoftmaxFollower", "PolicyGradientFollower", "SoftQFollower"],
+    "leader": ["RewardLearningDesign", "AdaptiveDesign", "HiC"],
+}
+SEEDS = 3
+
+
+def scenario(instance: Instance = "north", trajectories: int = 50, rounds: int = 16) -> Pairing:
+    """instance: the small MDP, or the grid with a payable set. trajectories: in each round."""
+    game = paper_game(instance, trajectories=trajectories)
+    return Pairing(game, RewardLearningDesign(), SoftmaxFollower(), rounds)
+
+
+def report(sweep: Sweep) -> list[Exhibit]:
+    runs = sweep.summary.query("status == 'ok'")
+    runs = runs.assign(used=runs["rounds"] * runs["trajectories"])
+    exhibits = []
+    for instance, rows in runs.groupby("instance"):
+        values = rows.pivot_table(
+            "value", ["leader", "used"], "follower", ["mean", "sem"], dropna=False
+        )
+        data = {
+            "axis": "trajectories used",
+            "column": [f"value against {name}" for name in values["mean"]],
+            "line": values.index.get_level_values("leader").tolist(),
+            "at": values.index.get_level_values("used").to_numpy(),
+            "mean": values["mean"].to_numpy().T,
+            "margin": 1.96 * values["sem"].fillna(0).to_numpy().T,
+            "note": "normal approximation",
+        }
+        exhibits.append(Exhibit(f"trajectories-{instance!s}", "trend", data))
+    return exhibits

@@ -1,0 +1,119 @@
+import gymnasium
+import numpy as np
+import pytest
+from episode_logs import logged_design, write_log
+
+from stackelberg import MDP, InputError, L1Cost
+from stackelberg.incentive.published import grid_game, small_game
+from stackelberg.learning.from_log import design_from_log
+from stackelberg.readers.episode_log import read_log
+
+LOG = """round,episode,step,state,action
+1,1,0,0,b
+1,1,1,2,a
+1,1,2,6,d
+1,1,3,10,a
+2,1,0,0,c
+2,1,1,3,c
+2,1,2,7,
+"""
+PAYMENTS = "round,state,action,payment\n2,11,a,1.5\n2,12,,0.25\n"
+
+
+def read(folder, log=LOG, payments=PAYMENTS):
+    game = small_game()
+    (folder / "log.csv").write_text(log)
+    if isinstance(payments, str):
+        (folder / "payments.csv").write_text(payments)
+        payments = folder / "payments.csv"
+    return read_log(folder / "log.csv", payments, game.mdp, game.payment_map)
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        LOG,
+        LOG.upper().replace(",", ";"),
+        "Week 3\n\n" + LOG.replace("\n", "\r\n\r\n"),
+        "\n".join([LOG.split()[0], *LOG.split()[:0:-1]]),
+        LOG.replace(",b", ",1").replace(",10,", ",10.0,"),
+    ],
+)
+def test_logs_as_people_keep_them(tmp_path, log):
+    (nothing, first), (paid, second) = read(tmp_path, log)
+    assert not nothing.any()
+    assert paid[11:].tolist() == [[1.5, 0, 0, 0], [0.25] * 4]
+    assert (first.states.tolist(), first.actions.tolist()) == ([0, 2, 6, 10], [1, 0, 3, 0])
+    assert second.next_states.tolist() == [3, 7]
+    assert (first.terminated[0], second.terminated[0]) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("log", "payments", "message"),
+    [
+        (LOG.replace("2,6,d", "2,9,d"), None, r"row 3: .*state 2, action a never leads to state 9"),
+        (LOG + "1,1,4,0,a\n1,1,5,1,a\n", None, "row 5: the model makes this step impossible"),
+        (LOG.replace("2,6,d", "2,60,d"), None, "row 4: state '60' is not one of"),
+        (LOG.replace("2,6,d", "2,6,"), None, "row 4: action is empty"),
+        (LOG.replace("2,6,d", "1,6,d"), None, "row 4: .*already has a step 1"),
+        ("episode,state,action,next_state\n1,0,a,1\n1,2,a,6\n", None, "row 2: next_state is 1"),
+        ("episode,state,action,next_state\n1,0,a,9\n", None, "row 2: .*impossible"),
+        ("episode,state,action,terminated\n1,0,a,1\n1,1,a,0\n", None, "row 2: .*goes on"),
+        ("episode,state,action\n1,0,\n", None, "no row with an action"),
+        (LOG, PAYMENTS.replace("2,11", "0,11"), "row 2: round '0' is not one of 1, 2"),
+        (LOG, PAYMENTS + "2,11,a,1\n", "row 4: an earlier row"),
+        (LOG.replace("2,1,0", "#N/A,1,0"), PAYMENTS, "row 6: round '#N/A' is not a number"),
+        (LOG, "state,payment\n11,1\n", "several rounds"),
+        (LOG, {3: [1.0]}, "round 3 is not one of"),
+        (LOG, {2: [1.0, 2.0]}, r"payments\[2\]: x must have shape"),
+        (LOG, {2: [np.nan]}, "finite"),
+    ],
+)
+def test_a_faulty_log_is_refused_with_its_row(tmp_path, log, payments, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, log, payments)
+
+
+def test_a_log_of_a_gymnasium_environment(tmp_path):
+    env, rng, rows = gymnasium.make("FrozenLake-v1"), np.random.default_rng(0), []
+    for episode in range(30):
+        state, ended = env.reset(seed=episode)[0], False
+        while not ended:
+            action = int(rng.integers(4))
+            after, _, ended, _, _ = env.step(action)
+            rows.append(f"{episode},{state},{action},{after},{ended}")
+            state = after
+    (tmp_path / "log.csv").write_text("\n".join(["episode,obs,action,next_obs,terminated", *rows]))
+    ((_, episodes),) = read_log(tmp_path / "log.csv", None, MDP.from_gymnasium(env)[0], None)
+    assert len(episodes.states) == len(rows)
+    assert episodes.terminated.tolist() == [True] * 30
+
+
+def test_intervals_cover_the_truth_and_are_narrow_where_the_log_tells(tmp_path):
+    game, covered = small_game(), 0
+    for seed in range(10):
+        found = logged_design(tmp_path / "log.csv", game, [0, 0.6, 1.25, 1.35], 100, seed)
+        low, high = found.interval
+        covered += low <= game.value(found.design) <= high
+        assert found.conclusive
+        assert high - low < 0.03
+        assert game.value(found.design) > 0.98 * 0.381933
+    assert covered >= 8
+    assert "state 11, action a: 1.3" in str(found)
+
+
+def test_a_log_without_payments_cannot_tell(tmp_path):
+    found = logged_design(tmp_path / "log.csv", grid_game(), [0], 100, seed=0)
+    assert not found.conclusive
+    assert "cannot tell" in str(found)
+    assert found.interval[1] - found.interval[0] > 1
+
+
+def test_a_wrong_temperature_is_noticed_and_can_be_fitted(tmp_path):
+    game, path, offers = small_game(temperature=0.1), tmp_path / "log.csv", [0, 0.8, 1.6]
+    write_log(path, game, offers, 1000, seed=0)
+    given = path, dict(enumerate(offers)), game.mdp, game.leader_rewards[0], 0.02
+    terms = {"payable": [(11, "a")], "cost": L1Cost(0.2)}
+    assert "No softmax follower" in str(design_from_log(*given, **terms))
+    fitted = design_from_log(*given, fit_temperature=True, **terms)
+    assert fitted.temperature == pytest.approx(0.1, rel=0.15)
