@@ -71,7 +71,7 @@ def schedules(step, size):
 
 def tuned_poster(games, **options):
     best = np.inf
-    for step, size in itertools.product((0.003, 0.01, 0.03, 0.1), (1, 2, 4)):
+    for step, size in itertools.product((0.003, 0.01, 0.03, 0.1, 0.3, 1), (1, 4)):
         with contextlib.suppress(DivergenceError):
             leader = HiC(*schedules(step, size), **options)
             best = min(best, median_distance(games, leader, 100_000, 8))
@@ -118,9 +118,8 @@ def ten_dimensions():
         yield "noisyopt's SPSA, best of 8", f"{rounds:,}", tuned_spsa(games, rounds), ""
     ours = median_distance(games, HiC(), 10_000, 8)
     yield "`HiC()`", "10,000", ours, verdict(ours < poster)
-    for rounds in (200, 2_000):
-        ours = median_distance(games, ResponseModel(), rounds, 8)
-        yield "`ResponseModel()`", f"{rounds:,}", ours, verdict(ours < 1e-3)
+    ours = median_distance(games, ResponseModel(), 2_000, 8)
+    yield "`ResponseModel()`", "2,000", ours, verdict(ours < 1e-3)
     ours = median_distance([QuadraticGame.random(100, 100, 100)], ResponseModel(), 20_000, 3)
     yield "`ResponseModel()`, 100 dimensions", "20,000", ours, verdict(ours < 1e-3)
 

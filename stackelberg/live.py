@@ -6,7 +6,6 @@ import pickle
 import uuid
 import zipfile
 from collections.abc import Mapping
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
 
@@ -26,6 +25,7 @@ from stackelberg.game import Game
 from stackelberg.seats import seat
 from stackelberg.streams import LEADER, Streams
 from stackelberg.validate import Array
+from stackelberg.version import VERSION
 
 FORMAT = 1
 
@@ -143,7 +143,7 @@ class LiveSession:
                 raise InputError(
                     f"{path} holds rounds that this session lacks; choose another file"
                 )
-        record = {"format": FORMAT, "version": version("stackelberg"), "id": self._id}
+        record = {"format": FORMAT, "version": VERSION, "id": self._id}
         state, draft = cloudpickle.dumps(self), path.with_name(f".{path.name}.{self._id}")
         with draft.open("wb") as file:
             with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -157,7 +157,7 @@ class LiveSession:
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Go on from a save. This unpickles the leader, so open only files that you trust."""
         saved_by = _record(Path(path))["version"]
-        if saved_by != version("stackelberg"):
+        if saved_by != VERSION:
             raise InputError(
                 f"{path} holds a leader of stackelberg {saved_by}, and only that version can "
                 "continue it. LiveSession.read_log reads its rounds in any version"
