@@ -53,3 +53,9 @@ def test_the_links_lead_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w\- ]", "", one).lower().replace(" ", "-") for one in headings
             ]
+
+
+def test_the_map_of_the_papers_names_real_tests():
+    source = "".join(file.read_text() for file in (ROOT / "tests").rglob("test_*.py"))
+    named = re.findall(r"`(test_\w+)`", (ROOT / "docs" / "papers.md").read_text())
+    assert named and [name for name in named if f"def {name}(" not in source] == []

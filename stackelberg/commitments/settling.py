@@ -88,6 +88,9 @@ class Commitments:
         slowed = (4 * moved <= np.vecdot(early, early)) & (count >= 5)
         slowed |= moved <= _ROUNDING * np.vecdot(middle, middle)
         length, planned = count * window, self.planned[rows]
+        # Noise alone may never pass that test. It shows as moves that do not add up.
+        jitter_only = moved <= np.square(means[:, 1:, 1:] - means[:, :-1, 1:]).sum(axis=(1, 2)) / 4
+        slowed |= jitter_only & (count >= 5) & (length >= 2 * planned)
         done = slowed & ((error <= self.tolerance[rows]) | (length >= self.patience[rows]))
         # A follower that never settles must not hold up the leader for ever.
         done |= length >= 8 * planned + self.round // 4 + 1000

@@ -16,6 +16,9 @@ from stackelberg.validate import Array, Mask
 _WHOLE, _BLOCK = 16, 8
 """Up to 16 coordinates are perturbed together. More are taken in turn, in blocks of 8."""
 
+_ROUNDS_A_PAIR = 15
+"""A run with fewer rounds for each pair of coordinates would end within its first full cycle."""
+
 _FIRST_SIZE = 0.15
 _CLARITY = 7.0
 """How many times smaller than a perturbation's effect the error of a payoff should be."""
@@ -38,7 +41,7 @@ class Stencil:
         self.movable = np.flatnonzero(self.unit > 0)
         self.whole = len(self.movable) <= _WHOLE
         size = len(self.movable) if self.whole else _BLOCK
-        self.probes = Probes(size, crossed=self.whole)
+        self.probes = Probes(size, crossed=self.whole and rounds >= _ROUNDS_A_PAIR * size**2)
         self.x, self.announcement, self.centre, self.best = (project(start) for _ in range(4))
         self.scale = np.tile(_FIRST_SIZE * self.unit, (seeds, 1))
         self.block = np.zeros((seeds, size), dtype=np.intp)

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+from matplotlib.colors import BoundaryNorm
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
@@ -19,8 +21,12 @@ def draw(figure: Figure, data: Mapping[str, NDArray[Any]]) -> None:
         if "solution" in data:
             axes.axvline(data["solution"][0], color="black", linestyle=":", label="equilibrium")
     else:
-        filled = axes.contourf(*grid, data["objective"], levels=24, cmap="Blues")
-        figure.colorbar(filled, label=_OBJECTIVE)
+        # Levels by area, rather than by height, show the shape of the peak.
+        levels = np.unique(np.quantile(data["objective"], 1 - np.linspace(0, 1, 17) ** 1.5))
+        if len(levels) > 1:
+            shades = BoundaryNorm(levels, 256)
+            filled = axes.contourf(*grid, data["objective"], levels, cmap="Blues", norm=shades)
+            figure.colorbar(filled, label=_OBJECTIVE, format="%.4g")
         across, up = path.T
         axes.set(xlabel="x[0]", ylabel="x[1]")
         if "solution" in data:
