@@ -3,9 +3,8 @@
 The followers start at S and head for A or B. The leader gains at L, and may toll any cells.
 """
 
-from stackelberg import FollowerType, IncentiveGame, Pairing
+from stackelberg import ChargeAtEnd, FollowerType, IncentiveGame, Pairing
 from stackelberg.agents import GradientDesign, SoftmaxFollower
-from stackelberg.incentive.costs import ChargeAtEnd
 from stackelberg.mdp.grid import Grid
 
 ROOMS = """

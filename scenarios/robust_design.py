@@ -6,10 +6,9 @@ judged on a whole range, and the two are drawn together against the temperature.
 
 from typing import Literal
 
-from stackelberg import Pairing
+from stackelberg import Pairing, Robust
 from stackelberg.agents import GradientDesign, SoftmaxFollower
 from stackelberg.incentive.published import grid_game
-from stackelberg.incentive.robust import Robust
 
 
 def scenario(
