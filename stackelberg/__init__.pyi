@@ -20,10 +20,16 @@ from .incentive.follower_type import FollowerType as FollowerType
 from .incentive.game import IncentiveGame as IncentiveGame
 from .incentive.instruments import Features as Features
 from .incentive.instruments import PaymentRule as PaymentRule
+from .incentive.roads import RoadGame as RoadGame
 from .incentive.robust import Robust as Robust
 from .inference.game import InferenceGame as InferenceGame
+from .inference.sensor_grid import GridType as GridType
+from .inference.sensor_grid import SensorGrid as SensorGrid
+from .learning.from_log import design_from_log as design_from_log
+from .learning.shaping import shape_reward as shape_reward
 from .live import LiveSession as LiveSession
 from .mdp.episodes import Episodes as Episodes
+from .mdp.grid import Grid as Grid
 from .mdp.model import MDP as MDP
 from .mdp.model import Layout as Layout
 from .pairing import Pairing as Pairing

@@ -29,7 +29,7 @@ def least_stretch(signal: Array, extent: Array, noise: Array) -> Array:
     δ·noise/signal. The two are balanced, and the signal is always kept well above the noise.
     """
     ratio = noise[:, None] / signal
-    least = np.maximum(np.cbrt(ratio / extent / 2), np.sqrt(_ABOVE_NOISE * ratio))
+    least: Array = np.maximum(np.cbrt(ratio / extent / 2), np.sqrt(_ABOVE_NOISE * ratio))
     return np.minimum(least, _RESHAPE)
 
 
@@ -37,7 +37,7 @@ def fitted(frame: Array, unit: Array, width: Array) -> Array:
     """The frame, kept regular in the given units and within a quarter of the box's width."""
     left, sizes, right = np.linalg.svd(frame / unit[:, :, None])
     sizes = np.maximum(sizes, np.maximum(SMALLEST, _THINNEST * sizes[:, :1]))
-    frame = unit[:, :, None] * ((left * sizes[:, None, :]) @ right)
-    widest = (np.abs(frame) / width[:, :, None]).max(axis=1, keepdims=True)
-    frame /= np.maximum(4 * widest, 1)
-    return frame
+    regular: Array = unit[:, :, None] * ((left * sizes[:, None, :]) @ right)
+    widest = (np.abs(regular) / width[:, :, None]).max(axis=1, keepdims=True)
+    regular /= np.maximum(4 * widest, 1)
+    return regular

@@ -51,11 +51,8 @@ class Probes:
         """The model about the point ``offset`` from the centre, on the axes of its Hessian."""
         size, level = self.size, payoffs[:, CENTRE]
         gains = payoffs - level[:, None]
-        terms: Array = np.where(
-            short[:, None],
-            np.vecmat(gains[:, : self.short], self._short),
-            np.vecmat(gains, self._whole),
-        )
+        terms = np.vecmat(gains, self._whole)
+        terms[short] = np.vecmat(gains[short, : self.short], self._short)
         curvature = -terms[:, size:].reshape(-1, size, size)
         # A well-fitted frame has equal curvatures, whose axes would be left to rounding.
         ties = 1e-5 * np.abs(curvature).max(axis=(1, 2), keepdims=True) * np.diag(np.arange(size))

@@ -1,7 +1,5 @@
 """The leader's objective as its own utility and a fitted response predict it."""
 
-from typing import Any
-
 import numpy as np
 
 from stackelberg.boxes import Clip
@@ -69,15 +67,22 @@ class Surrogate:
         from scipy.optimize import Bounds, minimize
 
         size = float((above - below).max())
-        options: Any = {"ftol": 1e-10, "maxiter": 20 + 12 * len(below)}
+
+        def loss(u: Array) -> float:
+            return -self.gain(u * size) / (steepness * size)
+
+        def slope(u: Array) -> Array:
+            return -self.gradient(u * size) / steepness
+
+        # Differences taken right on a kink mix its two sides, so the search starts off it.
+        start: Array = (below + (above - below) * np.linspace(0.55, 0.7, len(below))) / size
         found = minimize(
-            lambda u: -self.gain(u * size) / (steepness * size),
-            # Differences taken right on a kink mix its two sides, so the search starts off it.
-            (below + (above - below) * np.linspace(0.55, 0.7, len(below))) / size,
-            jac=lambda u: -self.gradient(u * size) / steepness,
+            loss,
+            start,
+            jac=slope,
             method="SLSQP",
             bounds=Bounds(below / size, above / size),
-            options=options,
+            options={"ftol": 1e-10, "maxiter": 20 + 12 * len(below)},
         )
         step: Array = np.clip(found.x * size, below, above) * (found.fun < 0)
         return step
