@@ -134,7 +134,7 @@ def rooms():
 PARTS = {
     exact_follower: (
         "Against an exact follower, with no start given",
-        "instance; leader; rounds × trajectories; runs; worst share of optimum; CPU s a run; target",
+        "instance; leader; rounds × trajectories; runs; worst share of best; CPU s a run; target",
     ),
     no_use: (
         "RewardLearningDesign where paying does not help (16 × 50)",

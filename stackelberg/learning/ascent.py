@@ -34,12 +34,13 @@ class Ascent:
     def tell(self, estimate: Estimate) -> None:
         x, last = self._recent[-1]
         fell = estimate.value < last.value - 3 * max(last.error, estimate.error) - 1e-12
-        # Past the foot of a cliff the slope leads away from it. Repeated falls mean a lucky start.
-        if fell and self._falls < 3:
+        if fell and (self.x != x).any():
+            # Past the foot of a cliff the slope leads away from it, so step back. Repeated falls
+            # may mean that the point before was only lucky, and it is measured again.
             self._falls += 1
             self.steps[self.x != x] *= _SHRINK**2
             self._signs[:] = 0
-            self.x = self._step(x, last.gradient)
+            self.x = self._step(x, last.gradient) if self._falls < 3 else x
         else:
             self._falls = 0
             self._recent.append((self.x, estimate))

@@ -23,8 +23,8 @@ def value_range(study: Study, x: Array, level: float, others: list[Fit]) -> tupl
 
     ``others`` are fits that differ in what the data leave open, and the range covers them too.
     """
-    # A design was tuned to the noise in each coordinate that it uses, and each is allowed for.
-    freedom = max(1, int(np.count_nonzero(x > study.limits.low)))
+    # One degree of freedom is the value's, and the design was tuned to the noise in each payment.
+    freedom = 1 + int(np.count_nonzero(x > study.limits.low))
     allowance = float(chdtri(freedom, 1 - level)) / 2
     # The slope fails on a plateau, but a follower more like the leader always serves it better.
     leads = _slope(study, study.fit, x), study.posterior.tilt(study.wishes)

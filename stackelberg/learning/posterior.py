@@ -4,6 +4,7 @@ The likelihood is that of a softmax follower, and the prior is Gaussian and weak
 nothing about shaping (Theorem 3 of Ma et al.), so the prior settles it; no design depends on it.
 """
 
+import copy
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -23,6 +24,8 @@ _GAIN_PRECISION = 0.25
 """The prior on the logarithm of a fitted temperature has a standard deviation of 2."""
 _ACCURACY = 1e-7
 _CG_STEPS = 40
+_SMOOTH, _COOLING = 100.0, 6.0
+"""Steps do well on rewards of this many temperatures, and follow cooling by this factor."""
 
 
 @dataclass
@@ -70,7 +73,7 @@ class Posterior:
         self._most = np.array([table.largest(low, high) for table in population.payments])
         reach = max(self._most.max(), *(np.abs(table(high)).max() for table in population.payments))
         temperature = min(population.temperatures)
-        self.scale = scale = float(np.clip(width * reach, 5 * temperature, 1e4 * temperature))
+        self.scale = scale = float(np.clip(width * reach, 5 * temperature, 1e6 * temperature))
         self.shape = (len(population), *population.mdps[0].shape)
         self.samples: list[Sample] = []
         self._paid: list[Array] = []
@@ -135,7 +138,20 @@ class Posterior:
 
         It stops when a step gains less than ``tolerance``, in units of log-probability.
         """
-        tilt = np.zeros_like(start.point) if tilt is None else tilt
+        lean = np.zeros_like(start.point) if tilt is None else tilt
+        fit = self._descend(start, lean, steps, tolerance)
+        softness = self.scale / (_SMOOTH * min(self.population.temperatures))
+        if softness < _COOLING or self.population.mdps[0].discount == 1:
+            return fit
+        # A very cold likelihood is all kinks, on which steps stall. Gradual cooling passes them.
+        stages, cooled, warmer = math.ceil(math.log(softness, _COOLING)), fit, copy.copy(self)
+        for factor in np.geomspace(softness, 1, stages + 1):
+            temperatures = tuple(factor * one for one in self.population.temperatures)
+            warmer.population = replace(self.population, temperatures=temperatures)
+            cooled = warmer._descend(cooled, lean, steps, tolerance)
+        return min(fit, cooled, key=lambda one: one.loss - float(lean @ one.point))
+
+    def _descend(self, start: Fit, tilt: Array, steps: int, tolerance: float) -> Fit:
         fit, damping = self.evaluate(start.point, start), 1.0
         for _ in range(steps):
             downhill = tilt - self._gradient(fit)

@@ -47,8 +47,7 @@ class Prospect:
             if self._done < self._until or not self._plan:
                 self._begin(kind)
         assert self._phase is not None
-        asked = self._phase.ask()
-        self.x = self.x if asked is None else asked
+        self.x = self._phase.ask()
 
     def best(self) -> Array:
         """The design to recommend now."""
@@ -84,6 +83,8 @@ class Prospect:
         ideal = shares * ideal_occupancies(population, rewards)
         shift = ideal - shares * population.occupancies(self.estimator.policies)
         wishes = shares * (rewards - np.median(rewards))
-        rays = directions(*(population.pull(origin, list(table)) for table in (shift, wishes)))
+        in_vain = bool(self._climbs) and estimate.value <= self._unpaid.value + 3 * estimate.error
+        appeal, liked = (population.pull(origin, list(table)) for table in (shift, wishes))
+        rays = directions(appeal, liked, retry=in_vain)
         ceiling = max(float(np.vdot(ideal, rewards)), estimate.value + estimate.cost)
         return Scan(origin, estimate, rays, self.limits, ceiling, 10 * self._least)

@@ -25,9 +25,13 @@ def ideal_occupancies(population: Population, rewards: Array) -> list[Array]:
     return population.occupancies(np.array(policies))
 
 
-def directions(appeal: Array, wishes: Array) -> list[Array]:
-    """The most appealing coordinates alone, then together, and those where the leader gains."""
-    singles = [np.eye(1, len(appeal), i)[0] for i in np.argsort(-appeal)[:_MOST_SINGLES]]
+def directions(appeal: Array, wishes: Array, retry: bool) -> list[Array]:
+    """The most appealing coordinates alone, then together, and those where the leader gains.
+
+    On a ``retry``, the next most appealing ones stand alone.
+    """
+    order = np.roll(np.argsort(-appeal), -_MOST_SINGLES * retry)
+    singles = [np.eye(1, len(appeal), i)[0] for i in order[:_MOST_SINGLES]]
     joint = [np.maximum(appeal, 0.0), np.maximum(wishes, 0.0)]
     return singles + [one for one in joint if np.count_nonzero(one) > 1]
 
@@ -58,21 +62,22 @@ class Scan:
             if top > 0:
                 self._rays.append((ray, {min(least, top / 8): at_origin, top: None}))
 
-    def ask(self) -> Array | None:
-        """The next announcement, or None if there is no room in any direction."""
+    def ask(self) -> Array:
+        """The next announcement: the origin again, if there is no room in any direction."""
         gaps = [
             (self._bound(low, high, seen), i, low, high, seen[high] is None and high < 2 * low)
             for i, (_, seen) in enumerate(self._rays)
             for low, high in pairwise(sorted(seen))
         ]
         if not gaps:
-            return None
+            return self.origin
         _, i, low, high, at_top = max(gaps)
         self._asked = i, high if at_top else max(math.sqrt(low * high), high / 6)
         return self._point(*self._asked)
 
     def tell(self, estimate: Estimate) -> None:
-        self._rays[self._asked[0]][1][self._asked[1]] = estimate
+        if self._rays:
+            self._rays[self._asked[0]][1][self._asked[1]] = estimate
 
     def peaks(self) -> list[tuple[Array, Estimate]]:
         """The announcements that did better than their neighbours on a ray, the best first."""

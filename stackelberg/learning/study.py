@@ -18,6 +18,8 @@ _EFFORT = 0.1
 """The share of a full search for each announcement. Each resumes from the last one's designs."""
 _SETTLED = 0.02
 """Hopes within this share of the gain leave no room for a trial."""
+_SHOCK, _CALM = 0.2, 4
+"""A prediction fails if too high by this share of the stake; trust takes this many that hold."""
 _SACRIFICES = (0.1, 0.01, 0.03, 0.002)
 """The shares of the gain that later announcements give up in turn, to see the follower waver."""
 
@@ -43,7 +45,7 @@ class Study:
         self.best: Array = self.limits.low.copy()
         self._tried: list[Array] = []
         self._pool: list[Array] = []
-        self._proven = -np.inf
+        self._proven, self._calm = -np.inf, 0
 
     def objective(self, *fits: Fit) -> DesignObjective:
         """The design problem if the follower is as a fit says; of several, the mean."""
@@ -66,17 +68,21 @@ class Study:
     def learn(self, x: Array, episodes: Episodes) -> None:
         """Refit, and climb from the announcements that look best now.
 
-        The fit is a guess far from all that was tried, so only ``propose`` searches globally.
+        The fit is a guess far from all that was tried, so only ``propose`` searches globally. While
+        its predictions still fail, it is not trusted even nearby.
         """
-        posterior = self.posterior
+        posterior, predicted = self.posterior, self.objective(self.fit).value(x)
         posterior.add(episodes, np.array([table(x) for table in posterior.population.payments]))
         self._tried.append(x)
         self.fit = posterior.refit(self.fit)
         objective = self.objective(self.fit)
-        starts = [self.best, *self._tried]
-        values = np.array([objective.value(start) for start in starts])
-        self._proven = values[1:].max()
-        peaks = [self._climb(objective, starts[i]) for i in np.argsort(-values)[:3]]
+        values = np.array([objective.value(tried) for tried in self._tried])
+        self._proven = values.max()
+        shocked = predicted - values[-1] > _SHOCK * objective.stake
+        self._calm = 0 if shocked else self._calm + 1
+        peaks = [self._tried[i] for i in np.argsort(-values)[:3]]
+        if self._calm >= _CALM:
+            peaks = [self._climb(objective, peak) for peak in peaks]
         self.best = max([self.limits.low.copy(), *peaks], key=objective.value)
 
     def propose(self, hopeful: bool) -> Array:

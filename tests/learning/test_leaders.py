@@ -60,6 +60,16 @@ def test_nothing_is_paid_where_it_does_not_help(make, cost, leader, rounds, traj
     assert not play(make(cost, trajectories=trajectories), leader, rounds).strategy.any()
 
 
+def test_a_follower_who_never_wavers_is_not_underpaid():
+    game = grid_game(payable="blue", temperature=0.001)
+    assert share_of_gain(game, play(game, RewardLearningDesign(), 16)) > 0.9
+
+
+@both
+def test_a_budget_of_nothing(leader, rounds, trajectories):
+    assert not play(small_game(budget=0.0), leader, rounds).strategy.any()
+
+
 def test_every_pair_payable_beats_the_papers_best():
     assert play(grid_game(payable="all"), RewardLearningDesign(announcements=12), 60).value > 3.79
 
