@@ -2,7 +2,6 @@
 
 import math
 import time
-from importlib.metadata import version
 from typing import Any, NamedTuple
 
 import ray
@@ -12,6 +11,7 @@ from stackelberg.sweeps.backlog import TRIES, Job
 from stackelberg.sweeps.ledger import Ledger
 from stackelberg.sweeps.shipping import Parcel, pickled
 from stackelberg.sweeps.worker import Worker
+from stackelberg.version import VERSION
 
 _POLL = 0.25
 _RECOUNT = 5.0
@@ -36,7 +36,7 @@ class Pool:
     def __init__(self, ledger: Ledger, parcel: Parcel, workers: int | None) -> None:
         """Without a number of ``workers``, there is one for each CPU, also as a cluster grows."""
         self.ledger, self.backlog, self.workers = ledger, ledger.backlog, workers
-        self._parcel, self._release = ray.put(parcel), version("stackelberg")
+        self._parcel = ray.put(parcel)
         self._class: Any = ray.remote(num_cpus=1)(Worker)
         self._calls: dict[Any, _Call] = {}
         self._idle: list[Any] = []
@@ -74,7 +74,7 @@ class Pool:
             starting = sum(call.job is None for call in self._calls.values())
             for _ in range(min(missing, self.backlog.waiting - starting - len(self._idle))):
                 actor = self._class.remote()
-                self._calls[actor.prepare.remote(self._parcel, self._release)] = _Call(actor)
+                self._calls[actor.prepare.remote(self._parcel, VERSION)] = _Call(actor)
 
     def _deal(self) -> None:
         while self._idle and self.backlog:

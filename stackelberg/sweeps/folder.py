@@ -15,6 +15,7 @@ from typing import Any, TypeAlias
 from filelock import FileLock, Timeout
 
 from stackelberg.errors import InputError
+from stackelberg.version import VERSION
 
 FORMAT = 1
 RECORD, BATCHES, REPORT = "sweep.json", "histories", "report.npz"
@@ -118,17 +119,17 @@ def _record(
     path: Path, scenario: str, digests: Mapping[str, str], settings: Sequence[Labels]
 ) -> dict[str, Any]:
     """The record after this run: the earlier one, if nothing has changed, and the new settings."""
-    versions = {name: version(name) for name in ("stackelberg", "numpy", "scipy", "numba")}
+    versions = {name: version(name) for name in ("numpy", "scipy", "numba")}
     record: dict[str, Any] = {
         "format": FORMAT,
         "scenario": scenario,
-        "versions": {"python": platform.python_version(), **versions},
+        "versions": {"python": platform.python_version(), "stackelberg": VERSION, **versions},
         "digests": digests,
         "settings": {},
     }
     if (path / RECORD).exists():
         old = read_record(path)
-        if old["versions"]["stackelberg"] != versions["stackelberg"]:
+        if old["versions"]["stackelberg"] != VERSION:
             raise InputError(
                 f"{path} was written by stackelberg {old['versions']['stackelberg']}. It can be "
                 "read, but new runs need a new output folder"

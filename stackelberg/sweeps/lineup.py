@@ -3,15 +3,17 @@
 import ast
 import inspect
 import re
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from stackelberg import agents
 from stackelberg.agent import Agent, Follower, Leader
 from stackelberg.errors import InputError
 from stackelberg.sweeps.modules import load_file
 from stackelberg.sweeps.parameters import suggest
 
+_BUILT_IN = "stackelberg.agents"
+"""Loaded by name, as a user's file is: the framework does not depend on its strategies."""
 _NAMING = re.compile(
     r"(?:(?P<file>[^(]+?\.py)(?::|$))?(?P<name>\w*)\s*(?P<call>\(.*\))?", re.DOTALL
 )
@@ -27,7 +29,7 @@ class NamedAgent(NamedTuple):
 
     def build(self) -> Agent:
         """A new agent."""
-        kind = getattr(agents if self.file is None else load_file(self.file), self.name)
+        kind = getattr(load_file(self.file) if self.file else import_module(_BUILT_IN), self.name)
         try:
             call = ast.parse(f"_{self.call}", mode="eval").body
             assert isinstance(call, ast.Call)
@@ -66,7 +68,7 @@ def named_agents(role: str, text: str, follower: bool) -> dict[str, NamedAgent]:
             )
         known, names = list(found), [name] if name else own
     else:
-        known, names = agents.__all__, [name]  # type: ignore[attr-defined]
+        known, names = import_module(_BUILT_IN).__all__, [name]
     if name and name not in known:
         raise InputError(f"{role}={text}: there is no agent {name}{suggest(name, known)}")
     prefix, suffix = f"{match['file']}:" if file else "", "" if call == "()" else call

@@ -55,6 +55,8 @@ def describe(sweep: Sweep) -> str:
     )
     several = any(row["ok"] > 1 for row in rows)
     parts = [title, "means ± 95% intervals over seeds\n" * several + _text(rows)]
+    if len(rows) == 1 and (strategy := _strategy(*sweep.rows.values())):
+        parts.append(strategy)
     tables = _report_tables(sweep)
     # With a report and many settings, the report is the short version.
     if not tables or len(rows) == 1:
@@ -74,10 +76,18 @@ def _counts(rows: Sequence[Row]) -> Row:
     return {"ok": ok, "failed": len(rows) - ok}
 
 
+def _strategy(rows: Sequence[Row]) -> str:
+    """The first seed's strategy. A mean over seeds could lie between two optima."""
+    row = next((row for row in rows if row["status"] == "ok"), {})
+    x = [f"{row[name]:.6g}" for name in row if re.fullmatch(r"strategy_\d+", name)]
+    return f"the leader's strategy, seed {row['seed']}: [{', '.join(x)}]" if x else ""
+
+
 def _interval(found: Estimate | None) -> str:
     if found is None:
         return ""
-    return f"{found.mean:.6g}" + ("" if found.margin is None else f" ± {found.margin:.2g}")
+    visible = found.margin is not None and found.margin > 5e-7 * abs(found.mean)
+    return f"{found.mean:.6g}" + (f" ± {found.margin:.2g}" if visible else "")
 
 
 def _game_tables(sweep: Sweep) -> dict[str, list[Row]]:

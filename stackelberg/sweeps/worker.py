@@ -1,13 +1,13 @@
 """What a Ray actor does."""
 
 import os
-from importlib.metadata import version
 
 import cloudpickle
 from threadpoolctl import threadpool_limits
 
 from stackelberg.sweeps.batch import Batch, Player, Task
 from stackelberg.sweeps.shipping import Parcel
+from stackelberg.version import VERSION
 
 _THREADS = ("OMP", "OPENBLAS", "MKL", "NUMBA")
 
@@ -16,8 +16,8 @@ class Worker:
     """Plays tasks on one core. It saves nothing: the driver does."""
 
     def prepare(self, parcel: Parcel, release: str) -> None:
-        if (own := version("stackelberg")) != release:
-            raise RuntimeError(f"this node has stackelberg {own}, and the driver has {release}")
+        if release != VERSION:
+            raise RuntimeError(f"this node has stackelberg {VERSION}, and the driver has {release}")
         # The variables reach the libraries that load later, and the call those already loaded.
         os.environ.update({f"{library}_NUM_THREADS": "1" for library in _THREADS})
         threadpool_limits(1)

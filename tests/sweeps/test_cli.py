@@ -33,6 +33,12 @@ def test_a_bundled_scenario_leaves_tables_plots_and_a_record(capsys):
     assert all((imread(Path("again", name)) == image).all() for name, image in plots.items())
 
 
+def test_one_setting_shows_its_strategy_and_no_interval_below_its_digits(scenario, capsys):
+    assert main([str(scenario), "leader=FixedLeader([0.5])", "--seeds", "3", *BRIEFLY]) == 0
+    printed = capsys.readouterr().out
+    assert "strategy, seed 0: [0.5]" in printed and printed.count("±") == 1
+
+
 def test_a_second_run_gets_a_folder_of_its_own(scenario):
     for _ in range(2):
         assert main([str(scenario), "--no-plots"]) == 0
