@@ -27,6 +27,8 @@ _ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
     # Under `uv run`, Ray would upload the working directory and start its workers through uv.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    # At Ray's own low priority, workers on a busy machine are slower than no workers.
+    "RAY_worker_niceness": "0",
 }
 _LONGEST_TEMPORARY = 24
 """Ray's sockets lie deep below its folder, and their paths must fit in 107 bytes."""

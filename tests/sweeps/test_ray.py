@@ -59,6 +59,7 @@ def test_ctrl_c_keeps_finished_runs_and_leaves_nothing_behind(scenario, shell):
     sockets = [one for process in processes for one in process.net_connections("inet")]
     assert {"raylet", "gcs_server"} <= {process.name() for process in processes}
     assert sum(one.status == psutil.CONN_LISTEN for one in sockets) >= 4
+    assert {process.nice() for process in processes} == {os.nice(0)}
     ends = {end.ip for one in sockets for end in (one.laddr, one.raddr) if end}
     assert ends <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
 
