@@ -3,6 +3,8 @@
 A leader plans for the length of its run, so each point is a run of its own.
 """
 
+from typing import Any
+
 from stackelberg import Exhibit, Pairing
 from stackelberg.agents import RewardLearningDesign, SoftmaxFollower
 from stackelberg.incentive.published import Instance, paper_game
@@ -30,7 +32,7 @@ def report(sweep: Sweep) -> list[Exhibit]:
         values = rows.pivot_table(
             "value", ["leader", "used"], "follower", ["mean", "sem"], dropna=False
         )
-        data = {
+        data: dict[str, Any] = {
             "axis": "trajectories used",
             "column": [f"value against {name}" for name in values["mean"]],
             "line": values.index.get_level_values("leader").tolist(),
