@@ -33,5 +33,5 @@ class StepWatch:
         if (bouncing | (running & np.isinf(self.width).any())).any():
             raise DivergenceError(
                 f"the run diverged: {self.name} still moves by up to {late.max():.3g} in one "
-                "update, so its step is too large. Lower it, or leave it out"
+                "update. Its step is too large, or its payoff has no maximum"
             )

@@ -14,7 +14,7 @@ from stackelberg import validate
 from stackelberg.agent import Observation
 from stackelberg.briefing import Briefing
 from stackelberg.errors import DivergenceError, InputError, locate
-from stackelberg.game import Game
+from stackelberg.game import Game, Outcome
 from stackelberg.streams import ENVIRONMENT, Streams
 from stackelberg.validate import Array
 
@@ -46,7 +46,7 @@ class StackelbergEnv(ParallelEnv):  # type: ignore[misc]
     ) -> None:
         if not isinstance(game, Game):
             raise InputError(f"game must be a stackelberg Game, not {game!r:.80}")
-        self.game, self.coupled = game, coupled
+        self.game, self.coupled = game, validate.flag("coupled", coupled)
         self.rounds = validate.whole("rounds", rounds, high=MAX_ROUNDS)
         self.batch = None if batch is None else validate.whole("batch", batch)
         self.possible_agents = [LEADER_ID, FOLLOWER_ID]
@@ -88,6 +88,8 @@ class StackelbergEnv(ParallelEnv):  # type: ignore[misc]
     ) -> tuple[Observations, dict[str, Any], dict[str, bool], dict[str, bool], Infos]:
         if not self.agents:
             raise InputError("no run is under way: call reset() before step()")
+        if type(actions) is not dict and not isinstance(actions, Mapping):
+            raise InputError(f"actions must be a dict by agent, not {actions!r:.80}")
         try:
             rewards, extras = (
                 self._respond(actions) if self._responding else self._announce(actions)
@@ -131,14 +133,28 @@ class StackelbergEnv(ParallelEnv):  # type: ignore[misc]
         )
         self.response = game.admit(y)
         assert self._rng is not None
-        earned, paid, self._seen, extras = game.play(
-            self.announced, self.response, self._rng, self.hidden
-        )
+        outcome = game.play(self.announced, self.response, self._rng, self.hidden)
+        if self.round == 1:
+            self._check_outcome(outcome)
+        earned, paid, self._seen, extras = outcome
         if not math.isfinite(np.vdot(earned, paid)):
             validate.array("the leader's reward", earned)
             validate.array("the follower's reward", paid)
         self.round += 1
         return {LEADER_ID: earned, FOLLOWER_ID: paid}, extras
+
+    def _check_outcome(self, outcome: object) -> None:
+        """Mistakes of form in a game's rules show in the first round, so only it pays for this."""
+        name = f"{type(self.game).__name__}.play()"
+        if not isinstance(outcome, Outcome):
+            raise InputError(f"{name} must return an Outcome, not {outcome!r:.80}")
+        if any(np.shape(reward) != (self._size,) for reward in outcome[:2]):
+            raise InputError(
+                f"each reward from {name} must be an array with an entry for each seed"
+            )
+        for key, space in self._observed.items():
+            shape = (self._size, *space.shape)
+            validate.array(f"{key!r} from {name}", outcome.seen.get(key), shape)
 
     def _observations(self) -> Observations:
         x = self.announced if self.batch else self.announced[0]
@@ -168,17 +184,24 @@ def add_infos(observations: Observations, infos: Infos) -> None:
 
 def briefings(game: Game, rounds: int, coupled: bool) -> dict[str, Briefing]:
     """A fresh briefing for each player."""
+    if not hasattr(game, "project"):
+        raise InputError(
+            f"{type(game).__name__}.__init__ must call super().__init__ with its spaces"
+        )
+    fields = game.leader_briefing(coupled), game.follower_briefing()
+    if not all(isinstance(part, dict) for part in fields):
+        raise InputError(f"each briefing of {type(game).__name__} must be a dict, if only {{}}")
     return {
         LEADER_ID: Briefing(
             action_space=copy.deepcopy(game.leader_space),
             rounds=rounds,
             project=copy.deepcopy(game.project),
-            **game.leader_briefing(coupled),
+            **fields[0],
         ),
         FOLLOWER_ID: Briefing(
             action_space=copy.deepcopy(game.follower_space),
             rounds=rounds,
-            **game.follower_briefing(),
+            **fields[1],
         ),
     }
 

@@ -4,10 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import ArrayLike
 
-from stackelberg.boxes import Clip, inside
+from stackelberg import validate
+from stackelberg.boxes import Clip, flat_box, inside
+from stackelberg.checks.projection import check_projection
+from stackelberg.errors import InputError
 from stackelberg.streams import Streams
 from stackelberg.validate import Array
 
@@ -56,7 +60,12 @@ class Game(ABC):
 
         Leaders are handed it, so it must not refer to the game. By default it clips to the box.
         """
-        self.leader_space, self.follower_space = leader_space, follower_space
+        if not isinstance(follower_space, Box):
+            raise InputError(f"follower_space must be a gymnasium Box, not {follower_space!r:.80}")
+        self.leader_space = leader_space = flat_box("leader_space", leader_space)
+        self.follower_space = follower_space
+        if project is not None:
+            check_projection(project, leader_space)
         self.project = Clip(leader_space) if project is None else project
         self._clip_response = Clip(follower_space)
 
@@ -115,11 +124,23 @@ class Game(ABC):
 
     def value(self, x: ArrayLike) -> float:
         """The leader's true payoff for one ``x``, against a follower who best responds."""
-        return float(self.values(self.checked(x)[None])[0])
+        return float(self.verdict("values", self.checked(x)[None])[0])
 
     def follower_value(self, x: ArrayLike) -> float:
         """The follower's payoff for one ``x``, when it best responds."""
-        return float(self.follower_values(self.checked(x)[None])[0])
+        return float(self.verdict("follower_values", self.checked(x)[None])[0])
+
+    def verdict(self, method: str, *rows: Array) -> Array:
+        """What a method of the referee returns, checked to be one finite number for each row."""
+        name = f"what {type(self).__name__}.{method}() returns"
+        return validate.array(name, getattr(self, method)(*rows), (len(rows[0]),))
+
+    def checked_measures(self, x: Array) -> dict[str, Any]:
+        """``measures``, checked in the same way."""
+        columns = self.measures(x)
+        for name, column in columns.items():
+            validate.array(f"the measure {name!r}, one for each seed,", column, (len(x),))
+        return {name: np.asarray(column) for name, column in columns.items()}
 
     def checked(self, x: ArrayLike) -> Array:
         """One ``x`` from a user, as float64. A wrong shape, NaN or a broken bound raises."""

@@ -19,7 +19,7 @@ from stackelberg.agent import Leader
 from stackelberg.boxes import Clip, flat_box, inside
 from stackelberg.briefing import Briefing
 from stackelberg.continuous.utility import Function, Utility
-from stackelberg.env import LEADER_ID, MAX_ROUNDS, StackelbergEnv, checked_action
+from stackelberg.env import LEADER_ID, MAX_MAGNITUDE, MAX_ROUNDS, StackelbergEnv, checked_action
 from stackelberg.errors import InputError
 from stackelberg.game import Game
 from stackelberg.seats import seat
@@ -102,7 +102,7 @@ class LiveSession:
         """End the round. A call that is refused changes nothing, and can be made again."""
         if self._pending is None:
             raise InputError("nothing has been announced in this round: call announce() first")
-        reward, seen = validate.number("reward", reward), {}
+        reward, seen = validate.number("reward", reward, -MAX_MAGNITUDE, MAX_MAGNITUDE), {}
         if self._game is not None:
             seen = self._game.observation_of(response)
         elif self._response_space is not None:
@@ -137,6 +137,8 @@ class LiveSession:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the session whole or not at all. Only an earlier state of itself is replaced."""
         path = Path(path)
+        if not path.parent.is_dir():
+            raise InputError(f"cannot save {path}: there is no folder {path.parent}")
         if path.exists():
             earlier = _record(path)
             if earlier["id"] != self._id or earlier["log"] != self.log[: len(earlier["log"])]:
@@ -156,7 +158,7 @@ class LiveSession:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Go on from a save. This unpickles the leader, so open only files that you trust."""
-        saved_by = _record(Path(path))["version"]
+        saved_by = _record(path)["version"]
         if saved_by != VERSION:
             raise InputError(
                 f"{path} holds a leader of stackelberg {saved_by}, and only that version can "
@@ -169,13 +171,13 @@ class LiveSession:
     @staticmethod
     def read_log(path: str | os.PathLike[str]) -> list[dict[str, Any]]:
         """The rounds of a save, from plain JSON and without running any code."""
-        log: list[dict[str, Any]] = _record(Path(path))["log"]
+        log: list[dict[str, Any]] = _record(path)["log"]
         return log
 
 
-def _record(path: Path) -> Any:
+def _record(path: str | os.PathLike[str]) -> Any:
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(Path(path)) as archive:
             return json.loads(archive.read("session.json"))
-    except (OSError, KeyError, zipfile.BadZipFile) as error:
+    except (OSError, KeyError, TypeError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is not a saved session: {error}") from None

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from stackelberg import validate
 from stackelberg.agent import Leader
 from stackelberg.env import StackelbergEnv, checked_action
 from stackelberg.errors import InputError
 from stackelberg.game import Game
 from stackelberg.result import Result, Trace
+from stackelberg.seats import reported
 from stackelberg.validate import Array
 
 _NUMBERS_A_SEED = 4_000_000
@@ -88,7 +88,7 @@ class Recorder:
 
     def _close(self, rows: Any) -> None:
         self.live[rows], self.last[rows] = False, self.slot
-        for name, entries in self.leader.report().items():
+        for name, entries in reported(self.leader).items():
             if not hasattr(entries, "__len__") or len(entries) != len(self.seeds):
                 raise InputError(
                     f"a batched leader's report[{name!r}] needs an entry for each seed"
@@ -103,9 +103,8 @@ class Recorder:
         """One result for each seed, with the referee's verdict on its last record."""
         env, trace = self.env, self.trace
         final = (self.last, np.arange(len(self.seeds)))
-        values = validate.array("the value", env.game.values(trace.strategy[final]))
-        realised = env.game.realised(trace.announced[final], trace.response[final])
-        realised = validate.array("the realised payoff", realised)
+        values = env.game.verdict("values", trace.strategy[final])
+        realised = env.game.verdict("realised", trace.announced[final], trace.response[final])
         return [
             Result(
                 seed=seed,

@@ -60,7 +60,7 @@ class Result:
     @cached_property
     def measures(self) -> dict[str, Any]:
         """The referee's further figures for the strategy, such as ``follower_value``."""
-        return {k: v[0].item() for k, v in self.game.measures(self.strategy[None]).items()}
+        return {k: v[0].item() for k, v in self.game.checked_measures(self.strategy[None]).items()}
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickle the referee's figures in place of the game, whose functions may not pickle."""
@@ -72,7 +72,9 @@ def summary_columns(results: Sequence[Result]) -> dict[str, NDArray[Any]]:
     """A row for each result of one game."""
     names = ("seed", "value", "realised", "mean_reward", "rounds", "coupled")
     columns = {name: np.array([getattr(result, name) for result in results]) for name in names}
-    return columns | results[0].game.measures(np.array([result.strategy for result in results]))
+    return columns | results[0].game.checked_measures(
+        np.array([result.strategy for result in results])
+    )
 
 
 def history_columns(results: Sequence[Result]) -> dict[str, NDArray[Any]]:
@@ -85,8 +87,8 @@ def history_columns(results: Sequence[Result]) -> dict[str, NDArray[Any]]:
     columns = {
         "seed": np.repeat([result.seed for result in results], [len(t.round) for t in traces]),
         "round": trace.round,
-        "value": game.values(trace.strategy[new])[np.cumsum(new) - 1],
-        "realised": game.realised(trace.announced, trace.response),
+        "value": game.verdict("values", trace.strategy[new])[np.cumsum(new) - 1],
+        "realised": game.verdict("realised", trace.announced, trace.response),
         "mean_reward": trace.mean_reward,
     }
     if trace.strategy.shape[1] <= MOST_COORDINATES:

@@ -34,6 +34,14 @@ def seat(agent: Agent, briefing: Briefing, rng: Streams) -> Any:
     return seated
 
 
+def reported(leader: Leader) -> Mapping[str, Any]:
+    """The leader's report, checked to be a mapping."""
+    report = leader.report()
+    if not isinstance(report, Mapping):
+        raise InputError(f"{type(leader).__name__}.report() must return a dict, not {report!r:.80}")
+    return report
+
+
 class _Alone(Leader):
     """Shows a plain leader or follower as a batch of one seed."""
 
@@ -59,7 +67,7 @@ class _Alone(Leader):
         return self._batched("recommend", self.agent.recommend())
 
     def report(self) -> Mapping[str, Any]:
-        return {name: [entry] for name, entry in self.agent.report().items()}
+        return {name: [entry] for name, entry in reported(self.agent).items()}
 
     def _batched(self, method: str, action: Any) -> Array:
         if type(action) is not np.ndarray or action.shape != self.shape:

@@ -13,6 +13,8 @@ from stackelberg.validate import Array
 ENVIRONMENT, LEADER, FOLLOWER = range(3)
 """Whose stream it is. The three are independent for the same seed."""
 
+Shape = int | tuple[int, ...]
+
 _BLOCK = 1024
 
 
@@ -39,19 +41,20 @@ class Streams:
             for seed in self._seeds
         ]
 
-    def random(self, *shape: int, where: NDArray[Any] | None = None) -> Array:
+    def random(self, *shape: Shape, where: NDArray[Any] | None = None) -> Array:
         """Uniform on [0, 1), as ``[seed, *shape]``."""
         return self._draw("random", shape, where)
 
-    def standard_normal(self, *shape: int, where: NDArray[Any] | None = None) -> Array:
+    def standard_normal(self, *shape: Shape, where: NDArray[Any] | None = None) -> Array:
         """Standard normal, as ``[seed, *shape]``."""
         return self._draw("standard_normal", shape, where)
 
-    def signs(self, *shape: int, where: NDArray[Any] | None = None) -> Array:
+    def signs(self, *shape: Shape, where: NDArray[Any] | None = None) -> Array:
         """-1 or 1 with equal probability, as ``[seed, *shape]``."""
         return np.copysign(1.0, self._draw("random", shape, where) - 0.5)
 
-    def _draw(self, method: str, shape: tuple[int, ...], where: NDArray[Any] | None) -> Array:
+    def _draw(self, method: str, sizes: tuple[Shape, ...], where: NDArray[Any] | None) -> Array:
+        shape: Any = sizes[0] if len(sizes) == 1 and isinstance(sizes[0], tuple) else sizes
         size = math.prod(shape)
         depth = max(1, _BLOCK // max(1, size))
         if (method, size) not in self._blocks:

@@ -44,6 +44,13 @@ def positive(name: str, value: object) -> float:
     return real
 
 
+def flag(name: str, value: object) -> bool:
+    """True or False, and nothing that merely passes for one."""
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} must be True or False, not {value!r:.80}")
+    return bool(value)
+
+
 def array(name: str, value: Any, shape: tuple[int | None, ...] | None = None) -> Array:
     """A finite float64 copy. ``None`` in ``shape`` admits any length but zero.
 

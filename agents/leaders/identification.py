@@ -30,7 +30,8 @@ class Identification(Leader):
         start: ArrayLike | None = None,
         effort: float = 0.4,
     ) -> None:
-        self.confidence, self.redesign = validate.number("confidence", confidence), redesign
+        self.confidence = validate.number("confidence", confidence)
+        self.redesign = validate.flag("redesign", redesign)
         if not 0 < self.confidence < 1:
             raise InputError(
                 f"confidence must be between 0 and 1, such as 0.99, not {confidence:g}"

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from stackelberg import Briefing, Leader, Streams, validate
 from stackelberg.agent import Observation
 from stackelberg.boxes import starts
-from stackelberg.continuous.experiments import BLOCK, Experiments
+from stackelberg.continuous.experiments import Experiments
 from stackelberg.validate import Array
 
 
@@ -46,7 +46,7 @@ class ResponseModel(Leader):
 
     def observe(self, observation: Observation, reward: Array) -> None:
         self.responses.append(observation["response"])
-        if len(self.responses) == BLOCK:
+        if len(self.responses) == len(self.plan):
             for seed, responses in zip(self.seeds, np.stack(self.responses, axis=1), strict=True):
                 seed.learn(responses)
             self._next_block()

@@ -40,7 +40,7 @@ class Calibrated:
         # Noise could absorb any number of rounds. A cycle may take as long as all before it, or a
         # fair share of the run, and leaves time to be completed.
         played, count, index = commitments.round, stencil.count[rows], stencil.index[rows]
-        cycle = min(max(played, self.rounds / 8), self.rounds / 4)
+        cycle = min(max(played, self.rounds / 64), self.rounds / 4)
         ahead = np.where(index > 1, count - index + 2, 1 + index)
         patience = np.minimum(cycle / count, (self.rounds - played) / (ahead + 1))
         commitments.patience[rows], commitments.tolerance[rows] = patience, stencil.tolerance[rows]

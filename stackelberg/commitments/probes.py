@@ -82,7 +82,9 @@ def ascent(model: Model, noise: Array, below: Array, above: Array) -> tuple[Arra
     free = np.where(gradient > 0, above, -below) > extent / 2
     slope = np.abs(np.vecmat(gradient * free, frame))
     slope = np.maximum(slope, np.linalg.norm(slope, axis=1, keepdims=True) / 4)
-    signal = np.maximum(np.maximum(np.abs(model.bend), noise[:, None]), slope / REACH)
+    # Where the payoff curves upwards, the top is far, and the step may go the whole reach.
+    bend = np.maximum(model.bend, -model.bend / 4)
+    signal = np.maximum(np.maximum(bend, noise[:, None]), slope / REACH)
     signal = np.maximum(signal, 1e-6 * (signal + np.abs(model.slope)).max(axis=1, keepdims=True))
     inverse *= extent[:, None, :]
     curvature = inverse.mT @ (signal[:, :, None] * inverse)

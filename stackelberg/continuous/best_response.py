@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 _CANDIDATES = 32
 _ITERATIONS = 500
 _TOLERANCE = 1e-9
+_NEWTON_DIMENSIONS = 30
 _NUMBERS_AT_ONCE = 4_000_000
 
 
@@ -25,9 +26,10 @@ def best_response(utility: "Utility", x: Array) -> Array:
     best candidate.
     """
     size = utility.follower_space.shape[0]
+    climb = _climb if size <= _NEWTON_DIMENSIONS else _climb_on_gradients
     chunk = max(1, _NUMBERS_AT_ONCE // ((4 * size**2 + _CANDIDATES) * (size + x.shape[1])))
     parts = (x[first : first + chunk] for first in range(0, len(x), chunk))
-    return np.concatenate([_climb(utility, part, _best_candidate(utility, part)) for part in parts])
+    return np.concatenate([climb(utility, part, _best_candidate(utility, part)) for part in parts])
 
 
 def _best_candidate(utility: "Utility", x: Array) -> Array:
@@ -40,10 +42,45 @@ def _best_candidate(utility: "Utility", x: Array) -> Array:
     return best
 
 
+def _climb_on_gradients(utility: "Utility", x: Array, y: Array) -> Array:
+    """L-BFGS-B, where a Hessian by differences would cost more than all of its iterations."""
+    from scipy.optimize import Bounds, minimize
+
+    def loss(step: Array, x: Array, y: Array, steepness: float) -> tuple[float, Array]:
+        trial = np.clip(y + step * unit, space.low, space.high)
+        return -utility(x, trial) / steepness, -utility.gradient_y(x, trial) * unit / steepness
+
+    space, unit = utility.follower_space, _unit(utility)
+    for i, steepness in enumerate(np.abs(utility.gradient_y(x, y) * unit).max(axis=1) + 1e-150):
+        found = minimize(
+            loss,
+            np.zeros(len(unit)),
+            (x[i], y[i], steepness),
+            jac=True,
+            bounds=Bounds((space.low - y[i]) / unit, (space.high - y[i]) / unit),
+            tol=1e-15,
+        )
+        y[i] = np.clip(y[i] + found.x * unit, space.low, space.high)
+        if found.status == 1 or np.abs(found.x).max() > 1e9:
+            raise _still_rising(x[i], y[i])
+    return y
+
+
+def _unit(utility: "Utility") -> Array:
+    width = window(utility.follower_space)[1]
+    return np.where(width > 0, width, 1.0)
+
+
+def _still_rising(x: Array, y: Array) -> InputError:
+    return InputError(
+        f"the follower has no best response that can be found at x = {show(x)}: "
+        f"its utility still rises at y = {show(y)}"
+    )
+
+
 def _climb(utility: "Utility", x: Array, y: Array) -> Array:
     low, high = utility.follower_space.low, utility.follower_space.high
-    unit = window(utility.follower_space)[1]
-    unit[unit == 0] = 1.0
+    unit = _unit(utility)
     found, rows = y.copy(), np.arange(len(x))
     value, radius = utility(x, y), np.full(len(x), 0.25)
     hessian, stale = np.empty((*y.shape, len(unit))), np.ones(len(x), dtype=bool)
@@ -75,7 +112,4 @@ def _climb(utility: "Utility", x: Array, y: Array) -> Array:
         if radius.max() > 1e30:
             break
     worst = radius.argmax()
-    raise InputError(
-        f"the follower has no best response that can be found at x = {show(x[worst])}: "
-        f"its utility still rises at y = {show(y[worst])}"
-    )
+    raise _still_rising(x[worst], y[worst])

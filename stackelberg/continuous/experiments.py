@@ -7,10 +7,7 @@ from stackelberg.continuous.response_fit import Response
 from stackelberg.continuous.utility import Utility
 from stackelberg.validate import Array
 
-BLOCK = 16
-"""Experiments last a whole number of blocks, so that seeds can share the rounds within one."""
-
-_SHORTEST_HOLD, _LONGEST, _MOST_WAITS = 3, 8192, 2
+_SHORTEST_HOLD, _LONGEST, _MOST_WAITS, _FIRST_DELAY = 3, 8192, 2, 16
 
 
 class Experiments:
@@ -21,21 +18,25 @@ class Experiments:
     ) -> None:
         self.ascent, self.rng = ModelAscent(utility, start), rng
         self.rounds, self.rounds_left = rounds, rounds
-        self.pairs = len(start) + utility.follower_space.shape[0] + 1
+        # Experiments last whole blocks, so that seeds can share the rounds within one.
+        self.block = min(16, max(2, rounds // 64))
+        self.pairs = len(start) + utility.follower_space.shape[0]
         self.jacobian = np.zeros((*utility.follower_space.shape, len(start)))
-        self.rest, self.hold, self.patience, self.waits = 4, _SHORTEST_HOLD, 1.0, 0
+        self.rest, self.hold, self.patience, self.waits = 2, _SHORTEST_HOLD, 1.0, 0
         self.delay = 0.0
         self._plan()
 
     def announcements(self) -> Array:
         """The next block, as ``[round, coordinate]``."""
-        return self._points(BLOCK * len(self.responses), BLOCK * (len(self.responses) + 1))
+        return self._points(
+            self.block * len(self.responses), self.block * (len(self.responses) + 1)
+        )
 
     def learn(self, responses: Array) -> None:
         """Take in the responses to that block."""
         self.responses.append(responses)
-        self.rounds_left -= BLOCK
-        if BLOCK * len(self.responses) < self.length:
+        self.rounds_left -= self.block
+        if self.block * len(self.responses) < self.length:
             return
         x = self._points(self.rest - 2, self.length) - self.ascent.x
         # The later rounds of a hold say most about where the follower settles, whatever its rule.
@@ -48,16 +49,16 @@ class Experiments:
             self.patience = 1.6 * self.patience if self.ascent.step(response) else self.patience
         else:
             self.waits += 1
-        delay = 0 if response.exact else min(response.delay, max(2 * self.delay, BLOCK))
-        self.delay, self.rest = delay or self.delay, 4 + int(2.5 * delay)
+        delay = 0 if response.exact else min(response.delay, max(2 * self.delay, _FIRST_DELAY))
+        self.delay, self.rest = delay or self.delay, 2 + int(2.5 * delay)
         self.hold = int(min(self.patience, _LONGEST) * max(_SHORTEST_HOLD, delay / 3))
         self._plan()
 
     def _plan(self) -> None:
-        affordable = min(_LONGEST, self.rounds // 6, self.rounds_left - self.rest - BLOCK)
+        affordable = min(_LONGEST, self.rounds // 6, self.rounds_left - self.rest - self.block)
         self.hold = max(_SHORTEST_HOLD, min(self.hold, affordable // (2 * self.pairs)))
         probing = 2 * self.pairs * self.hold
-        self.rest += -(self.rest + probing) % BLOCK
+        self.rest += -(self.rest + probing) % self.block
         self.length = self.rest + probing
         ascent = self.ascent
         # Probes of one length add the same curvature to every round, where it cannot mislead.

@@ -20,6 +20,8 @@ from stackelberg.validate import Array
 
 MAX_DIMENSION = 2_000
 TOLERANCE = 1e-3
+_JUDGED_DIMENSIONS = 40
+"""Beyond this, the Hessians of the test for an equilibrium are too dear for every summary."""
 
 
 class ContinuousGame(Game):
@@ -53,6 +55,7 @@ class ContinuousGame(Game):
         for name, space in zip(("leader_space", "follower_space"), spaces, strict=True):
             validate.whole(f"the dimension of {name}", space.shape[0], high=MAX_DIMENSION)
         super().__init__(*spaces)
+        vectorized = validate.flag("vectorized", vectorized)
         self.noise = validate.number("noise", noise, low=0)
         self.solution = None if solution is None else self.checked(solution)
         self.leader_utility = self._utility(
@@ -157,10 +160,9 @@ class ContinuousGame(Game):
 
     def measures(self, x: Array) -> dict[str, Any]:
         y = self.follower_utility.best_y(x)
-        columns = {
-            "follower_value": self.follower_utility(x, y),
-            "equilibrium": self._are_equilibria(x, y, TOLERANCE),
-        }
+        columns = {"follower_value": self.follower_utility(x, y)}
+        if x.shape[1] + y.shape[1] <= _JUDGED_DIMENSIONS:
+            columns["equilibrium"] = self._are_equilibria(x, y, TOLERANCE)
         if self.solution is not None:
             columns["distance"] = np.linalg.norm(x - self.solution, axis=1)
             columns["optimum"] = np.full(len(x), self.value(self.solution))

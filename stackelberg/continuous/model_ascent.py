@@ -29,6 +29,8 @@ class ModelAscent:
         model = Surrogate(self.utility, response, self.x, self.unit)
         if self.last is not None:
             self._review(self.last, model)
+        elif response.exact:
+            self.radius = 1.0
         step, curvature = model.best_step(self.radius)
 
         inverse = np.linalg.inv(curvature)

@@ -6,7 +6,7 @@ from gymnasium.spaces import Box
 from stackelberg.boxes import window
 from stackelberg.validate import Array
 
-_FIRST_MOVE, _LONGEST_MOVE, _GROWTH = 0.002, 0.02, 1.03
+_LONGEST_MOVE, _GROWTH = 0.03, 1.1
 
 
 class SlowStep:
@@ -29,7 +29,7 @@ class SlowStep:
         steepness = np.abs(slope).max(axis=1)
         moving = steepness > 0
         reach = np.maximum(1, np.abs(x * self.open).max(axis=1))
-        longest = reach * (_FIRST_MOVE if self.round == 1 else _LONGEST_MOVE) / (steepness + 1e-150)
+        longest = reach * _LONGEST_MOVE / (steepness + 1e-150)
         turned = np.vecdot(slope, self.heading) < 0
         self.ceiling = np.where(
             turned, self.size * 0.7, self.ceiling * (1 + moving * 2 / self.round)

@@ -104,10 +104,10 @@ class Utility:
         else:
             returned = list(map(function, x.copy(), y.copy()))
         try:
-            values = np.array(returned, dtype=np.float64)
+            values = np.array(returned).astype(np.float64, casting="safe", copy=False)
             values = (values.T if self.vectorized else values).reshape(len(x), *shape)
         except (TypeError, ValueError):
-            wanted = f"{shape[0]} numbers" if shape else "one number"
+            wanted = f"{shape[0]} real numbers" if shape else "one real number"
             raise InputError(
                 f"the {self.player}'s {name} must give {wanted} for each point, "
                 f"not {returned if self.vectorized else returned[0]!r:.80}"

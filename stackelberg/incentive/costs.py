@@ -49,6 +49,15 @@ class Cost(ABC):
             lambda trial: self.value(x, behaviour._replace(occupancy=trial)), behaviour.occupancy
         )
 
+    def slopes(self, x: Array, behaviour: Behaviour) -> Slopes:
+        """The gradients, checked."""
+        in_x, charges = self.gradient(x, behaviour)
+        if np.shape(in_x) != x.shape or not math.isfinite(np.vdot(in_x, in_x)):
+            validate.array("the cost's gradient in x", in_x, x.shape)
+        if charges is not None and not math.isfinite(np.vdot(charges, charges)):
+            validate.array("the cost's gradient in the occupancy", charges)
+        return in_x, charges
+
     def __call__(self, x: Array, behaviour: Any = None) -> float:
         """The value, checked."""
         if self.behavioural and behaviour is None:

@@ -22,6 +22,8 @@ class Instrument(ABC):
     """Turns ``size`` amounts into a flat table, with entry ``state * actions + action``."""
 
     def __init__(self, size: int, names: Iterable[object] | None) -> None:
+        if names is not None and (isinstance(names, str) or not isinstance(names, Iterable)):
+            raise InputError(f"names must be a list of {size} names, not {names!r:.80}")
         self.size = size
         self.names = None if names is None else tuple(map(str, names))
         if self.names is not None and len(self.names) != size:
@@ -96,6 +98,8 @@ class PaymentRule(Instrument):
     ) -> None:
         if not callable(rule):
             raise InputError(f"rule must be a function of x, not {rule!r:.80}")
+        if jacobian is not None and not callable(jacobian):
+            raise InputError(f"jacobian must be a function of x, not {jacobian!r:.80}")
         self.rule, self.jacobian = rule, jacobian
         super().__init__(validate.whole("size", size, high=10**7), names)
 
@@ -113,6 +117,13 @@ class PaymentRule(Instrument):
         mdp.table(f"what the rule of {name} returns", self.rule(zero))
         if self.jacobian is not None:
             validate.array("what jacobian returns", self.jacobian(zero), (*mdp.shape, self.size))
+            # Near zero, where every rule is defined, and along one random direction.
+            rng = np.random.default_rng(0)
+            x, weights = rng.uniform(0.01, 0.02, self.size), rng.standard_normal(mdp.shape).ravel()
+            step = 1e-6 * rng.random(self.size)
+            measured = (self.table(x + step) - self.table(x - step)) @ weights / 2
+            if not np.isclose(self.pull(x, weights) @ step, measured, rtol=1e-3, atol=1e-14):
+                raise InputError(f"the jacobian of {name} disagrees with differences of its rule")
 
 
 Payable: TypeAlias = str | Instrument | Iterable[Sequence[int | str] | int | str]

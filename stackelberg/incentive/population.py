@@ -139,7 +139,7 @@ class Population:
         unseen: Any = None
         gradient = np.zeros(len(x))
         if not cost.behavioural:
-            gradient -= cost_weight * cost.gradient(x, unseen)[0]
+            gradient -= cost_weight * cost.slopes(x, unseen)[0]
             if leader_rewards is None:
                 return -cost_weight * cost(x), gradient
         occupancies = [solution.chain.occupancy() for solution in solutions]
@@ -147,7 +147,7 @@ class Population:
             reward = np.zeros(solution.mdp.shape) if leader_rewards is None else leader_rewards[i]
             if cost.behavioural:
                 behaviour = Behaviour(occupancies[i], self.mdps[i], self.payments[i])
-                in_x, charges = cost.gradient(x, behaviour)
+                in_x, charges = cost.slopes(x, behaviour)
                 gradient -= share * cost_weight * in_x
                 reward = reward if charges is None else reward - cost_weight * charges
             gradient += share * self.payments[i].pull(x, solution.return_gradient(reward))

@@ -9,7 +9,6 @@ from gymnasium.spaces import Box
 from numpy.typing import ArrayLike
 
 from stackelberg import validate
-from stackelberg.errors import InputError
 from stackelberg.game import Exhibit, Outcome
 from stackelberg.incentive.base import PolicyGame
 from stackelberg.incentive.follower_type import FollowerType, checked_types
@@ -61,9 +60,7 @@ class InferenceGame(PolicyGame):
         self.prior = frozen(distribution("prior", even if prior is None else prior, len(types)))
         self.observer = Observer([one.mdp for one in types], emission, horizon)
         self.emission, self.horizon = self.observer.emission, self.observer.horizon
-        if not isinstance(fixed_type, bool | np.bool_):
-            raise InputError(f"fixed_type must be True or False, not {fixed_type!r:.80}")
-        self.fixed_type = bool(fixed_type)
+        self.fixed_type = validate.flag("fixed_type", fixed_type)
         count = (1 if fixed_type else 50) if trajectories is None else trajectories
         most = MAX_READINGS // (self.horizon + 1)
         self.trajectories = validate.whole("trajectories", count, high=most)

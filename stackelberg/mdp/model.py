@@ -92,6 +92,8 @@ class MDP:
     def replace(self, **changes: Any) -> "MDP":
         """A copy with other arguments. Steps that ended an episode still do."""
         kept = {name: getattr(self, name) for name in inspect.signature(MDP).parameters}
+        if unknown := changes.keys() - kept.keys():
+            raise InputError(f"an MDP has no {min(unknown)}; it has {', '.join(kept)}")
         if "terminal" in changes:
             changes["terminal"] = self.terminal | self.state_mask("terminal", changes["terminal"])
         return MDP(**kept | changes)

@@ -137,6 +137,8 @@ class Network:
     def places(self, known: Mapping[int, tuple[float, float]] | None = None) -> Array:
         """``[node, 2]``: the known X and Y, or a drawing in which distance follows travel time."""
         if known is not None:
+            if not isinstance(known, Mapping):
+                raise InputError(f"places must map each node's number to (X, Y), not {known!r:.80}")
             for number in self.numbers.tolist():
                 if number not in known:
                     raise InputError(f"the node file has no place for node {number}")

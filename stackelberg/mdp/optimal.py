@@ -15,7 +15,7 @@ TIE = 1e-9
 
 def optimal_values(mdp: MDP, reward: Array) -> Array:
     """The best discounted return from each state."""
-    return _iterate(mdp, reward, mdp.available)[0]
+    return _iterate(mdp, mdp.table("reward", reward), mdp.available)[0]
 
 
 def value_span(mdp: MDP, reward: Array) -> float:
@@ -31,7 +31,7 @@ def optimal_policy(mdp: MDP, reward: Array, tie_break: Array | None = None) -> A
 
     Given a second reward ``tie_break``, only over those that are best for it among them.
     """
-    best = _iterate(mdp, reward, mdp.available)[1]
+    best = _iterate(mdp, mdp.table("reward", reward), mdp.available)[1]
     if tie_break is not None:
         best = _iterate(mdp, tie_break, best)[1]
     policy: Array = best / best.sum(axis=1, keepdims=True)

@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import ArrayLike, NDArray
 
+from stackelberg import validate
 from stackelberg.validate import Array
 
 
@@ -35,6 +36,8 @@ class Limits:
 
     def __call__(self, x: ArrayLike) -> Array:
         wanted = np.asarray(x, dtype=np.float64)
+        if wanted.shape[-1:] != self.low.shape or not math.isfinite(np.vdot(wanted, wanted)):
+            wanted = validate.array("x", wanted, (*wanted.shape[:-1], len(self.low)))
         allowed: Array = np.minimum(np.maximum(wanted, self.low), self.high)
         if self.max_sites is not None:
             wanted = np.where(self._chosen(wanted, allowed), wanted, 0.0)

@@ -178,3 +178,9 @@ def test_a_follower_whose_step_is_too_large_is_said_to_diverge(space, step):
     game = ContinuousGame(track, track, UNIT, space)
     with pytest.raises(ValueError, match="diverged"):
         Pairing(game, FixedLeader([0.5]), GradientFollower(step, start=[0.9]), 200).play()
+
+
+def test_a_follower_of_many_dimensions_responds_in_little_memory():
+    box, targets = Box(-1.0, 1.0, (1200,), dtype=np.float64), np.linspace(0, 5, 1200)
+    game = ContinuousGame(track, lambda x, y: -np.cosh(y - targets * x[0]).sum(), UNIT, box)
+    assert game.response([0.3]) == pytest.approx(np.minimum(0.3 * targets, 1), abs=1e-4)

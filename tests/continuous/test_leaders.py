@@ -203,3 +203,26 @@ def test_a_singular_hessian_leaves_the_hierarchical_gradient_finite():
     )
     result = Pairing(game, HierarchicalGradient(), STEADY, 500).play()
     assert result.strategy == pytest.approx([0.5], abs=1e-3)
+
+
+def test_hic_leaves_a_noisy_plateau():
+    def share(own, other):
+        return np.exp(own) / (1 + np.exp(own) + np.exp(other))
+
+    price = Box(30.0, 200.0, (1,), dtype=np.float64)
+    game = ContinuousGame(
+        lambda x, y: (x[0] - 40) * share(5 - x[0] / 15, 5.5 - y[0] / 15),
+        lambda x, y: (y[0] - 55) * share(5.5 - y[0] / 15, 5 - x[0] / 15),
+        price,
+        price,
+        noise=0.3,
+        vectorized=True,
+    )
+    best = game.values(np.linspace(30, 200, 500)[:, None]).max()
+    results = Pairing(game, HiC(), GradientFollower(), 5_000).play_many(range(100))
+    assert min(one.value for one in results) > 0.95 * best
+
+
+@pytest.mark.parametrize("leader", [HiC(), ResponseModel(), HierarchicalGradient()])
+def test_sixty_rounds_are_enough_against_a_quick_follower(leader):
+    assert misses(cournot(), leader, 60, BestResponse(), seeds=20).max() < 2e-3

@@ -106,3 +106,9 @@ def test_a_large_model_along_a_direction():
     x, direction = point(game), np.random.default_rng(2).normal(size=1500)
     slope = differences(lambda t: game.value(x + t * direction), np.zeros(1), 1e-4)[0]
     assert game.gradient(x) @ direction == pytest.approx(slope, rel=1e-5)
+
+
+def test_a_wrong_jacobian_is_refused():
+    rule = PaymentRule(lambda x: np.full(MDP.shape, x[0]), 1, lambda x: np.zeros((*MDP.shape, 1)))
+    with pytest.raises(ValueError, match="jacobian of payable disagrees"):
+        IncentiveGame(MDP, np.ones(MDP.shape), np.ones(MDP.shape), payable=rule, max_payment=1)
