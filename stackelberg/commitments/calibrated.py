@@ -5,11 +5,14 @@ from collections.abc import Callable
 import numpy as np
 from gymnasium.spaces import Box
 
+from stackelberg.commitments.probes import FIRST_AXIS
 from stackelberg.commitments.settling import Commitments
 from stackelberg.commitments.stencil import Stencil
 from stackelberg.errors import InputError
 from stackelberg.streams import Streams
 from stackelberg.validate import Array
+
+_EARLY = 256
 
 
 class Calibrated:
@@ -41,9 +44,13 @@ class Calibrated:
         # fair share of the run, and leaves time to be completed.
         played, count, index = commitments.round, stencil.count[rows], stencil.index[rows]
         cycle = min(max(played, self.rounds / 64), self.rounds / 4)
-        ahead = np.where(index > 1, count - index + 2, 1 + index)
+        ahead = np.where(index >= FIRST_AXIS, count - index + 2, 1 + index)
         patience = np.minimum(cycle / count, (self.rounds - played) / (ahead + 1))
         commitments.patience[rows], commitments.tolerance[rows] = patience, stencil.tolerance[rows]
+        if played > _EARLY:
+            # Fitting and stepping are dear, so the seeds of a batch do them in the same few rounds.
+            dear = (index < FIRST_AXIS) | (index == count - 1)
+            commitments.beat[rows] = np.where(dear, 1 << min(4, stencil.probes.size // 2), 1)
         # With nothing left to learn, long commitments keep watch at little cost in time.
         commitments.planned[rows[stencil.converged[rows]]] = max(played / 16, 2)
 

@@ -35,9 +35,15 @@ def least_stretch(signal: Array, extent: Array, noise: Array) -> Array:
 
 def fitted(frame: Array, unit: Array, width: Array) -> Array:
     """The frame, kept regular in the given units and within a quarter of the box's width."""
-    left, sizes, right = np.linalg.svd(frame / unit[:, :, None])
-    sizes = np.maximum(sizes, np.maximum(SMALLEST, _THINNEST * sizes[:, :1]))
-    regular: Array = unit[:, :, None] * ((left * sizes[:, None, :]) @ right)
+    regular: Array = frame / unit[:, :, None]
+    # These norms bound the singular values, and spare most frames a decomposition.
+    most, inverse = (np.linalg.norm(one, axis=(1, 2)) for one in (regular, np.linalg.inv(regular)))
+    thin = inverse * np.maximum(SMALLEST, _THINNEST * most) > 1
+    if thin.any():
+        left, sizes, right = np.linalg.svd(regular[thin])
+        sizes = np.maximum(sizes, np.maximum(SMALLEST, _THINNEST * sizes[:, :1]))
+        regular[thin] = (left * sizes[:, None, :]) @ right
+    regular *= unit[:, :, None]
     widest = (np.abs(regular) / width[:, :, None]).max(axis=1, keepdims=True)
     regular /= np.maximum(4 * widest, 1)
     return regular

@@ -35,7 +35,8 @@ class Commitments:
     has lasted ``patience`` rounds.
 
     Windows are powers of two long and end on multiples of their length, so that the seeds of a
-    batch need attention in the same few rounds.
+    batch need attention in the same few rounds. A commitment ends with the first window after a
+    multiple of ``beat``.
     """
 
     def __init__(self, seeds: int, moves: int) -> None:
@@ -46,7 +47,7 @@ class Commitments:
         self.origin = np.zeros((seeds, moves))
         self.window = np.ones(seeds, dtype=np.intp)
         self.count, self.wake = np.zeros_like(self.window), np.ones_like(self.window)
-        self.planned = np.full(seeds, 2.0)
+        self.planned, self.beat = np.full(seeds, 2.0), np.ones_like(self.window)
 
     def add(self, payoff: Array, move: Array) -> Ended | None:
         """Take in a round. Returns the seeds whose commitment ends, their payoffs and errors."""
@@ -63,7 +64,7 @@ class Commitments:
         self.sums[rows, count, 0] = self.payoff_sum[rows]
         self.sums[rows, count, 1:] = self.move_sum[rows]
         self.wake[rows] += window
-        ripe = count * window >= self.planned[rows]
+        ripe = (count * window >= self.planned[rows]) & (self.round % self.beat[rows] < window)
         ended = None
         if np.count_nonzero(ripe):
             ended = self._judge(rows[ripe], count[ripe], window[ripe], move)
@@ -78,9 +79,12 @@ class Commitments:
 
     def _judge(self, rows: Rows, count: Rows, window: Rows, move: Array) -> Ended | None:
         last = np.maximum(count[:, None] + _LAST_FIVE, 0)
-        means = self.sums[rows[:, None], last + 1] - self.sums[rows[:, None], last]
+        last += (_WINDOWS + 1) * rows[:, None]
+        sums = self.sums.reshape(-1, self.sums.shape[2])
+        means = sums.take(last + 1, axis=0) - sums.take(last, axis=0)
         means /= window[:, None, None]
-        payoff, error, jitter = _limit(means)
+        changes = means[:, 1:] - means[:, :-1]
+        payoff, error, jitter = _limit(means, changes)
         # The later half of the commitment must move the follower less than the earlier half did.
         middle = means[np.arange(len(rows)), np.maximum(4 - (count + 1) // 2, 0), 1:]
         late, early = means[:, 4, 1:] - middle, middle - self.origin[rows]
@@ -89,9 +93,11 @@ class Commitments:
         slowed |= moved <= _ROUNDING * np.vecdot(middle, middle)
         length, planned = count * window, self.planned[rows]
         # Noise alone may never pass that test. It shows as moves that do not add up.
-        jitter_only = moved <= np.square(means[:, 1:, 1:] - means[:, :-1, 1:]).sum(axis=(1, 2)) / 4
+        jitter_only = moved <= np.vecdot(changes[:, :, 1:], changes[:, :, 1:]).sum(axis=1) / 4
         slowed |= jitter_only & (count >= 5) & (length >= 2 * planned)
-        done = slowed & ((error <= self.tolerance[rows]) | (length >= self.patience[rows]))
+        # Waiting pays far better against lag, which decays geometrically, than against noise.
+        patience = self.patience[rows] * np.where(jitter > 0, 1, 3)
+        done = slowed & ((error <= self.tolerance[rows]) | (length >= patience))
         # A follower that never settles must not hold up the leader for ever.
         done |= length >= 8 * planned + self.round // 4 + 1000
         if not np.count_nonzero(done):
@@ -113,10 +119,9 @@ class Commitments:
         self.payoff_sum[rows] = self.move_sum[rows] = self.sums[rows, 0] = 0
 
 
-def _limit(means: Array) -> tuple[Array, Array, Array]:
+def _limit(means: Array, changes: Array) -> tuple[Array, Array, Array]:
     """The payoff, its error and its noise, from means as ``[seed, 5, payoff and moves]``."""
     payoffs = means[:, :, 0]
-    changes = means[:, 1:] - means[:, :-1]
     earlier, later = changes[:, :-1, 1:], changes[:, 1:, 1:]
     rounding = _ROUNDING * np.vecdot(means[:, 4:, 1:], means[:, 4:, 1:]) + 1e-150
     rate = np.vecdot(later, earlier) / (np.vecdot(earlier, earlier) + rounding)

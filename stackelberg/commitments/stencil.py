@@ -139,8 +139,10 @@ class Stencil:
         begun = self.cycles[rows] > 0
         if begun.any():
             self._resize(rows[begun], trusted[begun])
-        # A model that predicted well has left the axes conjugate, so pairs need no probes.
-        short = begun & trusted & (self.probes.size > 2)
+        # A model that predicted well has left the axes conjugate, so pairs need no probes, for as
+        # long as the steps shrink faster than the frame does.
+        conjugate = (self.count[rows] > self.probes.short) | (self.travelled[rows] < 1.2)
+        short = begun & trusted & conjugate & (self.probes.size > 2)
         self.count[rows] = np.where(short, self.probes.short, len(self.probes))
         self._lay_out(rows, begun)
 
@@ -162,7 +164,10 @@ class Stencil:
         faintest = np.maximum(wanted.min(axis=1), wanted.max(axis=1) / 10)
         self.tolerance[rows] = self._tolerance(faintest)
         # What is left of the noise after the longest commitments that the run can afford.
-        noise = np.median(self.noises[rows, : self.probes.short], axis=1)
+        middle = self.probes.size
+        noise = (
+            np.sort(self.noises[rows, : self.probes.short])[:, middle : middle + 2].sum(axis=1) / 2
+        )
         noise /= np.sqrt(self.rounds / 4 / self.count[rows])
         extent = np.abs(self.frame[rows] / self._units(rows)[:, :, None]).max(axis=1)
         self.converged[rows] = self.whole & (extent.max(axis=1) < 3 * frames.SMALLEST)
