@@ -12,7 +12,8 @@ from stackelberg.errors import InputError
 from stackelberg.streams import Streams
 from stackelberg.validate import Array
 
-_EARLY = 256
+_EARLY, _SHORT = 256, 8
+"""Early in a run, or beside short commitments, waiting for other seeds would cost too much."""
 
 
 class Calibrated:
@@ -50,6 +51,7 @@ class Calibrated:
         if played > _EARLY:
             # Fitting and stepping are dear, so the seeds of a batch do them in the same few rounds.
             dear = (index < FIRST_AXIS) | (index == count - 1)
+            dear &= commitments.planned[rows] > _SHORT
             commitments.beat[rows] = np.where(dear, 1 << min(4, stencil.probes.size // 2), 1)
         # With nothing left to learn, long commitments keep watch at little cost in time.
         commitments.planned[rows[stencil.converged[rows]]] = max(played / 16, 2)
