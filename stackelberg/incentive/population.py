@@ -76,17 +76,17 @@ class Population:
         warm: Sequence[SoftSolution] | None = None,
         tolerance: float = TOLERANCE,
     ) -> list[SoftSolution]:
-        """Each type's best response to ``x``, starting from its last one if that is given."""
-        return [
-            solve_soft(
-                mdp,
-                rewards[i] + self.payments[i](x),
-                self.temperatures[i],
-                warm[i] if warm else None,
-                tolerance,
-            )
-            for i, mdp in enumerate(self.mdps)
-        ]
+        """Each type's best response to ``x``, starting from its last one if that is given.
+
+        Otherwise it starts from the type before, as types tend to be alike. Undiscounted, that
+        type's policy might never end this one's episodes.
+        """
+        solutions: list[SoftSolution] = []
+        for i, mdp in enumerate(self.mdps):
+            nearby = warm[i] if warm else solutions[-1] if i and mdp.discount < 1 else None
+            reward = rewards[i] + self.payments[i](x)
+            solutions.append(solve_soft(mdp, reward, self.temperatures[i], nearby, tolerance))
+        return solutions
 
     def pull(self, x: Array, gradients: Sequence[Array]) -> Array:
         """Gradients in each type's reward, as one gradient in ``x``."""

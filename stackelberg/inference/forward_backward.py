@@ -23,7 +23,9 @@ TRUSTED = -150.0
 
 # Dropping these keeps every product clear of subnormal numbers, which are a hundred times slower.
 _LEAST_CHANCE, _LEAST_MASS = 1e-100, 1e-150
-_VECTOR, _MOST_LANES = 16, 64
+_VECTOR, _FEWEST_LANES, _MOST_LANES = 16, 64, 256
+_CACHED_NUMBERS = 100_000
+"""Wide blocks spread the cost of visiting a state, for as long as one step stays in the cache."""
 _MOST_NUMBERS = 48_000_000
 
 
@@ -38,6 +40,9 @@ class Chain(NamedTuple):
     sensor: Index
     """Each state's row of ``emission``: most states share theirs with many others."""
     emission: Array
+    exits: tuple[Index, Index, Index]
+    """``out_of``, ``leaving`` and ``target``: the edges ``leaving[out_of[s] : out_of[s + 1]]`` lead
+    out of state ``s``, each to its ``target``."""
 
 
 def log_likelihoods(chain: Chain, readings: Readings) -> Array:
@@ -56,7 +61,9 @@ def edge_slopes(chain: Chain, readings: Readings, weights: Array) -> Array:
     for rows, shown, mass, live, total in _passes(chain, readings, readings.shape[1]):
         padded = np.zeros(total.shape[1])
         padded[: len(weights[rows])] = weights[rows]
-        _backward(*chain[:3], chain.sensor, shown, mass, live, total, padded, slopes)
+        _backward(
+            *chain.exits, chain.chance, chain.sensor, shown, mass, live, total, padded, slopes
+        )
     return slopes
 
 
@@ -76,7 +83,8 @@ def _passes(
     """
     (count, steps), states = readings.shape, len(chain.start)
     fit = max(1, _MOST_NUMBERS // (kept * states + steps * len(chain.emission)))
-    size = min(_MOST_LANES, fit - fit % _VECTOR or fit)
+    fit = min(fit, _MOST_LANES, max(_FEWEST_LANES, _CACHED_NUMBERS // states))
+    size = fit - fit % _VECTOR or fit
     memory, live = np.empty(kept * states * size), np.empty((kept, states), dtype=np.bool_)
     for first in range(0, count, size):
         lanes = min(size, count - first)
@@ -103,23 +111,38 @@ def _forward(
 ) -> None:
     """mass[t, s] = P(s at t, reading t | earlier readings), and its total over states."""
     kept, states, lanes = mass.shape
-    row, scale = np.empty(lanes), np.empty(lanes)
+    row, scale = np.zeros(lanes), np.empty(lanes)
+    origins, shares = np.zeros(states + 3, dtype=np.uint32), np.empty(states + 3)
     for t in range(len(total)):
         now, before = t % kept, (t - 1) % kept
         for b in range(lanes):
             scale[b] = 1.0 if t == 0 else 1.0 / max(total[t - 1, b], _LEAST_MASS)
         for s in range(states):
-            begun = start[s] if t == 0 else 0.0
-            reached = begun > 0.0
-            for b in range(lanes):
-                row[b] = begun
+            begun, count = start[s] if t == 0 else 0.0, 0
             if t > 0:
                 for edge in range(into[s], into[s + 1]):
-                    origin, p = source[edge], chance[edge]
-                    if live[before, origin] and p > _LEAST_CHANCE:
-                        reached = True
-                        for b in range(lanes):
-                            row[b] += p * mass[before, origin, b]
+                    if live[before, source[edge]] and chance[edge] > _LEAST_CHANCE:
+                        origins[count], shares[count] = source[edge], chance[edge]
+                        count += 1
+            reached = begun > 0.0 or count > 0
+            if begun > 0.0:
+                for b in range(lanes):
+                    row[b] = begun
+            # Four edges at a time, padded with empty ones, so that the sums stay in registers.
+            for k in range(count, count + 3):
+                origins[k], shares[k] = origins[0], 0.0
+            for k in range(0, count, 4):
+                i, j, m, n = origins[k], origins[k + 1], origins[k + 2], origins[k + 3]
+                p, q, u, v = shares[k], shares[k + 1], shares[k + 2], shares[k + 3]
+                keep = 1.0 if k else 0.0
+                for b in range(lanes):
+                    row[b] = (
+                        keep * row[b]
+                        + p * mass[before, i, b]
+                        + q * mass[before, j, b]
+                        + u * mass[before, m, b]
+                        + v * mass[before, n, b]
+                    )
             live[now, s] = reached
             if reached:
                 seen = sensor[s]
@@ -132,8 +155,9 @@ def _forward(
 
 @kernel(writes="slopes")
 def _backward(
-    into: Index,
-    source: Index,
+    out_of: Index,
+    leaving: Index,
+    target: Index,
     chance: Array,
     sensor: Index,
     shown: Array,
@@ -143,35 +167,48 @@ def _backward(
     weights: Array,
     slopes: Array,
 ) -> None:
-    """Run ``_forward`` in reverse; ``ahead`` is the derivative by ``mass`` at two steps in turn."""
+    """Run ``_forward`` in reverse. ``ahead`` is the derivative by the mass that arrives in a state,
+    at two steps in turn, and ``row`` that by the mass once it has been read."""
     steps, states, lanes = mass.shape
-    ahead, row, scale = np.empty((2, states, lanes)), np.empty(lanes), np.empty(lanes)
-    for s in range(states):
+    ahead, row, scale = np.empty((2, states, lanes)), np.zeros(lanes), np.empty(lanes)
+    edges, shares = np.zeros(states + 3, dtype=np.uint32), np.empty(states + 3)
+    for t in range(steps - 1, -1, -1):
+        now, after = t % 2, (t + 1) % 2
         for b in range(lanes):
-            ahead[(steps - 1) % 2, s, b] = weights[b] / max(total[steps - 1, b], _LEAST_MASS)
-    for t in range(steps - 1, 0, -1):
-        now, before = t % 2, (t - 1) % 2
-        for b in range(lanes):
-            scale[b] = 1.0 / max(total[t - 1, b], _LEAST_MASS)
-        for s in range(states):
-            if live[t - 1, s]:
-                for b in range(lanes):
-                    ahead[before, s, b] = 0.0
+            scale[b] = 1.0 / max(total[t - 1, b], _LEAST_MASS) if t else 1.0
         for s in range(states):
             if not live[t, s]:
                 continue
+            count = 0
+            if t == steps - 1:
+                for b in range(lanes):
+                    row[b] = weights[b] / max(total[t, b], _LEAST_MASS)
+            else:
+                for k in range(out_of[s], out_of[s + 1]):
+                    if chance[leaving[k]] > _LEAST_CHANCE:
+                        edges[count], shares[count] = leaving[k], chance[leaving[k]]
+                        count += 1
+            for k in range(count, count + 3):
+                edges[k], shares[k] = edges[0], 0.0
+            for k in range(0, count, 4):
+                e, f, g, h = edges[k], edges[k + 1], edges[k + 2], edges[k + 3]
+                i, j, m, n = target[e], target[f], target[g], target[h]
+                p, q, u, v = shares[k], shares[k + 1], shares[k + 2], shares[k + 3]
+                keep, by_e, by_f, by_g, by_h = 1.0 if k else 0.0, 0.0, 0.0, 0.0, 0.0
+                for b in range(lanes):
+                    here, one, two = mass[t, s, b], ahead[after, i, b], ahead[after, j, b]
+                    three, four = ahead[after, m, b], ahead[after, n, b]
+                    by_e, by_f = by_e + here * one, by_f + here * two
+                    by_g, by_h = by_g + here * three, by_h + here * four
+                    row[b] = keep * row[b] + p * one + q * two + u * three + v * four
+                slopes[e] += by_e
+                slopes[f] += by_f * (q > 0.0)
+                slopes[g] += by_g * (u > 0.0)
+                slopes[h] += by_h * (v > 0.0)
             seen = sensor[s]
             for b in range(lanes):
-                here = ahead[now, s, b] * shown[seen, t, b] * scale[b]
-                row[b] = here if mass[t, s, b] > 0.0 else 0.0
-            for edge in range(into[s], into[s + 1]):
-                origin, p = source[edge], chance[edge]
-                if live[t - 1, origin] and p > _LEAST_CHANCE:
-                    slope = 0.0
-                    for b in range(lanes):
-                        slope += mass[t - 1, origin, b] * row[b]
-                        ahead[before, origin, b] += p * row[b]
-                    slopes[edge] += slope
+                here = row[b] * shown[seen, t, b] * scale[b]
+                ahead[now, s, b] = here if mass[t, s, b] > 0.0 else 0.0
 
 
 @kernel()

@@ -39,6 +39,11 @@ class HiddenModel:
         )
         self._unmix = self._mix.T
         rows, sensor = np.unique(emission, axis=0, return_inverse=True)
+        leaving = np.argsort(edges % size, kind="stable")
+        out_of = np.searchsorted(edges[leaving] % size, np.arange(size + 1))
+        out_of, leaving, targets = (
+            frozen(index.astype(np.uint32)) for index in (out_of, leaving, edges // size)
+        )
         self._chain = Chain(
             into=frozen(np.searchsorted(edges // size, np.arange(size + 1)).astype(np.uint32)),
             source=frozen((edges % size).astype(np.uint32)),
@@ -46,6 +51,7 @@ class HiddenModel:
             start=frozen(np.r_[mdp.initial, np.zeros(len(twins))]),
             sensor=frozen(np.r_[sensor, sensor[twinned]].astype(np.uint32)),
             emission=frozen(rows),
+            exits=(out_of, leaving, targets),
         )
         self.edges = len(edges)
 
