@@ -32,7 +32,7 @@ def rows(logs, path):
     }
     for name, case in cases.items():
         outcomes = []
-        for seed in range(logs):
+        for seed in range(1000, 1000 + logs):
             game, announcements = case(seed)
             found = logged_design(path, game, announcements, 100, seed)
             low, high = found.interval
@@ -48,5 +48,5 @@ if __name__ == "__main__":
         table(
             "95% intervals from logs of 100 episodes a payment",
             ["log", "covered", "called conclusive", "median width", "target"],
-            rows(int(sys.argv[1]) if sys.argv[1:] else 30, Path(folder) / "log.csv"),
+            rows(int(sys.argv[1]) if sys.argv[1:] else 40, Path(folder) / "log.csv"),
         )

@@ -15,7 +15,8 @@ from stackelberg.learning.posterior import Fit
 from stackelberg.learning.study import Study
 from stackelberg.validate import Array
 
-_PASSES = 6
+_PASSES = 14
+_SHARES = (1.0, 0.5, 0.2, 0.06, 0.015)
 
 
 def value_range(study: Study, x: Array, level: float, others: list[Fit]) -> tuple[float, float]:
@@ -37,6 +38,7 @@ def _push(study: Study, x: Array, sign: int, direction: Array, allowance: float)
     """Tilt the posterior along the value's slope, until its loss has risen by ``allowance``."""
     posterior, centre = study.posterior, study.fit
     best, fit, stretch = study.objective(centre).value(x), centre, 1.0
+    reached = centre
     for _ in range(_PASSES):
         if not np.abs(direction).max() > 1e-200:
             break
@@ -48,9 +50,16 @@ def _push(study: Study, x: Array, sign: int, direction: Array, allowance: float)
         fit = posterior.maximise(fit, tilt, steps=25)
         stretch *= np.clip(math.sqrt(allowance / max(fit.loss - centre.loss, 1e-9)), 0.3, 3)
         edge = _edge(study, fit, allowance)
-        value = study.objective(edge).value(x)
-        if sign * (value - best) > 0:
-            best, direction = value, _slope(study, edge, x)
+        # The value bends, and may fall off a cliff before the edge: go only as far as it gains.
+        origin = reached
+        for share in _SHARES:
+            trial = posterior.attempt(origin.point + share * (edge.point - origin.point), origin)
+            if trial.loss <= centre.loss + allowance:
+                value = study.objective(trial).value(x)
+                if sign * (value - best) > 0:
+                    best, reached = value, trial
+        if reached is not origin:
+            direction = _slope(study, reached, x)
     return best
 
 
