@@ -56,10 +56,11 @@ def noise():
     for name, deviation, limit in (("cournot", 1, 0.1), ("tullock", 0.1, 0.04)):
         error = median_distance([GAMES[name](noise=deviation)], HiC(), 50_000, 64)
         yield f"{name}, reward sd {deviation}", "50,000", error, verdict(error <= limit)
-    earlier, noisy = np.inf, GradientFollower(STEP, noise=1)
+    earlier, noisy = None, GradientFollower(STEP, noise=1)
     for rounds in (2_000, 20_000, 200_000):
         error = median_distance([GAMES["cournot"]()], HiC(), rounds, 64, noisy)
-        yield "cournot, follower's gradient sd 1", f"{rounds:,}", error, verdict(error < earlier)
+        improved = "" if earlier is None else verdict(error < earlier)
+        yield "cournot, follower's gradient sd 1", f"{rounds:,}", error, improved
         earlier = error
 
 

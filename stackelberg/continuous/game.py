@@ -102,10 +102,10 @@ class ContinuousGame(Game):
         return utility
 
     def leader_briefing(self, coupled: bool) -> dict[str, Any]:
-        fields = {"utility": self.leader_utility, "response_space": self.follower_space}
+        fields = {"utility": copy.copy(self.leader_utility)}
         if coupled:
-            fields["follower_utility"] = self.follower_utility
-        return {name: copy.copy(field) for name, field in fields.items()}
+            fields["follower_utility"] = copy.copy(self.follower_utility)
+        return {**fields, "response_space": copy.deepcopy(self.follower_space)}
 
     def follower_briefing(self) -> dict[str, Any]:
         return {"utility": copy.copy(self.follower_utility)}

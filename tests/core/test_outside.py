@@ -6,9 +6,18 @@ from every_game import KINDS, small_game
 from gymnasium.spaces import Box
 from gymnasium.utils.env_checker import check_env
 
-from stackelberg import LiveSession, Pairing, SingleAgentEnv
-from stackelberg.agents import BestResponse, FixedLeader, HiC, NaiveGradient, ResponseModel
+from stackelberg import IncentiveGame, LiveSession, Pairing, SingleAgentEnv
+from stackelberg.agents import (
+    BestResponse,
+    FixedLeader,
+    HiC,
+    NaiveGradient,
+    ResponseModel,
+    RewardLearningDesign,
+)
 from stackelberg.continuous.published import GAMES
+from stackelberg.incentive.published import small_game as small_game_of_the_paper
+from stackelberg.mdp.sampler import sample_episodes
 
 BOX = Box(0.0, 50.0, (1,), dtype=np.float64)
 
@@ -94,3 +103,21 @@ def test_the_view_pays_what_the_game_pays():
     following = SingleAgentEnv(GAMES["cournot"](), FixedLeader([20]), rounds=2)
     assert following.reset(seed=0)[0]["announced"] == [20]
     assert following.step([10])[1:4] == (190, False, False)
+
+
+def test_a_session_learns_payments_from_recorded_episodes():
+    truth, rng = small_game_of_the_paper(cost=0.2), np.random.default_rng(0)
+    blind = IncentiveGame(
+        truth.mdp,
+        truth.leader_rewards[0],
+        np.zeros(truth.mdp.shape),
+        truth.temperature,
+        payable=[(11, "a")],
+        cost=truth.cost,
+    )
+    session = LiveSession(RewardLearningDesign(), blind, rounds=16)
+    while not session.finished:
+        seen = sample_episodes(truth.mdp, truth.response(session.announce()), 50, rng)
+        steps = np.split(np.column_stack([seen.states, seen.actions]), seen.offsets[1:-1])
+        session.observe(0.0, [episode.tolist() for episode in steps])
+    assert truth.value(session.recommend()) > 0.99 * 0.381933
