@@ -29,8 +29,8 @@ class Trace(NamedTuple):
 
 
 @dataclass(eq=False)
-class Result:
-    """What one seed of a pairing came to."""
+class Run:
+    """The figures of one seed, whether it has just been played or is read back from a folder."""
 
     seed: int
     strategy: Array
@@ -47,6 +47,12 @@ class Result:
     report: dict[str, Any] = field(repr=False)
     hidden: dict[str, Any] = field(repr=False)
     """What the game drew for this seed and showed to neither player."""
+
+
+@dataclass(eq=False)
+class Result(Run):
+    """What one seed of a pairing came to."""
+
     trace: Trace = field(repr=False)
     game: Game = field(repr=False)
 

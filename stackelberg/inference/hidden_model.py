@@ -1,9 +1,10 @@
 """One type as the leader sees it: a policy turns its MDP and its sensors into a hidden chain."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
-from stackelberg.inference.forward_backward import Chain, Readings
+from stackelberg.inference.forward_backward import Chain, Index, Readings
 from stackelberg.mdp.model import MDP, frozen
 from stackelberg.mdp.sampler import sample_paths
 from stackelberg.validate import Array
@@ -41,17 +42,14 @@ class HiddenModel:
         rows, sensor = np.unique(emission, axis=0, return_inverse=True)
         leaving = np.argsort(edges % size, kind="stable")
         out_of = np.searchsorted(edges[leaving] % size, np.arange(size + 1))
-        out_of, leaving, targets = (
-            frozen(index.astype(np.uint32)) for index in (out_of, leaving, edges // size)
-        )
         self._chain = Chain(
-            into=frozen(np.searchsorted(edges // size, np.arange(size + 1)).astype(np.uint32)),
-            source=frozen((edges % size).astype(np.uint32)),
+            into=_index(np.searchsorted(edges // size, np.arange(size + 1))),
+            source=_index(edges % size),
             chance=np.empty(0),
             start=frozen(np.r_[mdp.initial, np.zeros(len(twins))]),
-            sensor=frozen(np.r_[sensor, sensor[twinned]].astype(np.uint32)),
+            sensor=_index(np.r_[sensor, sensor[twinned]]),
             emission=frozen(rows),
-            exits=(out_of, leaving, targets),
+            exits=(_index(out_of), _index(leaving), _index(edges // size)),
         )
         self.edges = len(edges)
 
@@ -94,3 +92,7 @@ class HiddenModel:
             sequences = np.column_stack([sequences[prefix], reading])
             where = step @ (where[:, prefix] & shows[:, reading].toarray()) > 0
         return sequences
+
+
+def _index(numbers: ArrayLike) -> Index:
+    return frozen(np.array(numbers, dtype=np.uint32))

@@ -14,12 +14,11 @@ from numpy.typing import NDArray
 
 from stackelberg.errors import InputError
 from stackelberg.game import Exhibit
-from stackelberg.result import MOST_COORDINATES
+from stackelberg.result import MOST_COORDINATES, Run
 from stackelberg.sweeps import folder
 from stackelberg.sweeps.archive import document
 from stackelberg.sweeps.folder import Label, Labels
 from stackelberg.sweeps.parameters import suggest
-from stackelberg.validate import Array
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,20 +27,11 @@ Row: TypeAlias = dict[str, Any]
 
 
 @dataclass(eq=False)
-class SavedResult:
+class SavedResult(Run):
     """One run of a sweep, with the fields of a ``Result``."""
 
     parameters: Labels
-    seed: int
-    strategy: Array
-    value: float
-    realised: float
-    mean_reward: float
-    rounds: int
-    coupled: bool
     measures: dict[str, Any] = field(repr=False)
-    report: dict[str, Any] = field(repr=False)
-    hidden: dict[str, Any] = field(repr=False)
     exhibits: list[Exhibit] = field(repr=False)
     """The game's tables and pictures, for the first seed of each setting."""
     records: NDArray[Any] = field(repr=False)
