@@ -27,7 +27,7 @@ class RewardLearningDesign(Leader):
     def __init__(
         self, fit_temperature: bool = False, commitment: int = 1, announcements: int = 32
     ) -> None:
-        self.fit_temperature = bool(fit_temperature)
+        self.fit_temperature = validate.flag("fit_temperature", fit_temperature)
         self.commitment = validate.whole("commitment", commitment)
         self.announcements = validate.whole("announcements", announcements, high=1000)
 
