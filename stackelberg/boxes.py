@@ -43,6 +43,12 @@ def window(space: Box) -> tuple[Array, Array]:
     return corner, np.where(np.isfinite(high - low), high - low, 2.0)
 
 
+def units(space: Box) -> Array:
+    """The widths of the window, to divide by: a coordinate that cannot move counts as 1."""
+    width = window(space)[1]
+    return np.where(width > 0, width, 1.0)
+
+
 def starts(name: str, start: ArrayLike | None, space: Box, rng: Streams) -> Array:
     """A start for each seed: the given point, which must be in the box, or a uniform draw."""
     if start is None:

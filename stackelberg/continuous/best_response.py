@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from stackelberg.boxes import window
+from stackelberg.boxes import units, window
 from stackelberg.continuous.box_quadratic import definite, newton_step
 from stackelberg.errors import InputError
 from stackelberg.validate import Array, show
@@ -50,7 +50,7 @@ def _climb_on_gradients(utility: "Utility", x: Array, y: Array) -> Array:
         trial = np.clip(y + step * unit, space.low, space.high)
         return -utility(x, trial) / steepness, -utility.gradient_y(x, trial) * unit / steepness
 
-    space, unit = utility.follower_space, _unit(utility)
+    space, unit = utility.follower_space, units(utility.follower_space)
     for i, steepness in enumerate(np.abs(utility.gradient_y(x, y) * unit).max(axis=1) + 1e-150):
         found = minimize(
             loss,
@@ -66,11 +66,6 @@ def _climb_on_gradients(utility: "Utility", x: Array, y: Array) -> Array:
     return y
 
 
-def _unit(utility: "Utility") -> Array:
-    width = window(utility.follower_space)[1]
-    return np.where(width > 0, width, 1.0)
-
-
 def _still_rising(x: Array, y: Array) -> InputError:
     return InputError(
         f"the follower has no best response that can be found at x = {show(x)}: "
@@ -80,7 +75,7 @@ def _still_rising(x: Array, y: Array) -> InputError:
 
 def _climb(utility: "Utility", x: Array, y: Array) -> Array:
     low, high = utility.follower_space.low, utility.follower_space.high
-    unit = _unit(utility)
+    unit = units(utility.follower_space)
     found, rows = y.copy(), np.arange(len(x))
     value, radius = utility(x, y), np.full(len(x), 0.25)
     hessian, stale = np.empty((*y.shape, len(unit))), np.ones(len(x), dtype=bool)

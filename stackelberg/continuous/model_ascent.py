@@ -3,7 +3,7 @@
 import numpy as np
 
 from stackelberg.averaging import weigh
-from stackelberg.boxes import Clip, window
+from stackelberg.boxes import Clip, units
 from stackelberg.continuous.response_fit import Response
 from stackelberg.continuous.surrogate import Surrogate
 from stackelberg.continuous.utility import Utility
@@ -19,8 +19,7 @@ class ModelAscent:
     def __init__(self, utility: Utility, start: Array) -> None:
         space = utility.leader_space
         self.utility, self.x, self.clip = utility, start, Clip(space)
-        self.open, width = np.isinf(space.high - space.low), window(space)[1]
-        self.unit = np.where(width > 0, width, 1.0)
+        self.open, self.unit = np.isinf(space.high - space.low), units(space)
         self.radius, self.probe, self.doubt, self.streak = 0.25, _USUAL, np.array(np.inf), 2
         self.last: Surrogate | None = None
 

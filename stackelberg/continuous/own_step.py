@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from gymnasium.spaces import Box
 
-from stackelberg.boxes import Clip, window
+from stackelberg.boxes import Clip, units
 from stackelberg.validate import Array
 
 _PROBE, _GROWTH, _FIRST_MOVE = 1e-4, 1.5, 0.25
@@ -19,9 +19,8 @@ class OwnStep:
     """
 
     def __init__(self, space: Box, start: Array) -> None:
-        self.clip, width = Clip(space), window(space)[1]
-        self.width = np.where(width > 0, width, 1.0)
-        self.mixed = _unit(np.cos(np.arange(len(width)))[None])
+        self.clip, self.width = Clip(space), units(space)
+        self.mixed = _unit(np.cos(np.arange(len(self.width)))[None])
         self.previous, self.stiffest = start, np.tile(self.mixed, (len(start), 1))
         self.size = np.full((len(start), 1), np.inf)
 

@@ -100,6 +100,12 @@ class PolicyGame(Game):
         means: Array = np.array(values) @ self.followers.shares
         return means
 
+    def type_payoff(self, i: int, x: Array, policy: Array, occupancy: Array) -> float:
+        """What type ``i`` earns by a policy with this occupancy, entropy bonus included."""
+        bonus = -self.followers.temperatures[i] * np.log(np.where(policy > 0, policy, 1.0))
+        reward = self.follower_rewards[i] + self.followers.payments[i](x) + bonus
+        return float(np.vdot(occupancy, reward))
+
     def admit(self, y: Array) -> Array:
         weights = np.maximum(y, 0.0) * self._available
         totals = weights.sum(axis=-1, keepdims=True)

@@ -165,9 +165,7 @@ class IncentiveGame(PolicyGame):
             mdp, policy = followers.mdps[i], policies[i]
             parts.append(sample_episodes(mdp, policy, counts[i], rng))
             occupancies[i] = parts[-1].occupancy(mdp.shape, mdp.discount)
-            bonus = -followers.temperatures[i] * np.log(np.where(policy > 0, policy, 1.0))
-            reward = self.follower_rewards[i] + followers.payments[i](x) + bonus
-            paid += counts[i] / total * float(np.vdot(occupancies[i], reward))
+            paid += counts[i] / total * self.type_payoff(int(i), x, policy, occupancies[i])
         drawn = replace(followers, shares=tuple(count / total for count in counts))
         earned = drawn.net_value(x, occupancies, self.cost, self.leader_rewards)
         if len(parts) > 1:  # Their order would give away their types.

@@ -11,10 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stackelberg.compiled import kernel
-from stackelberg.validate import Array
+from stackelberg.validate import Array, Mask
 
 Readings: TypeAlias = NDArray[np.int64]
-Mask: TypeAlias = NDArray[np.bool_]
 Index: TypeAlias = NDArray[np.uint32]
 """Unsigned, so that the kernels need not allow for negative indices."""
 

@@ -124,9 +124,7 @@ class InferenceGame(PolicyGame):
         followers, paid = self.followers, 0.0
         occupancies = followers.occupancies(policies)
         for i in np.flatnonzero(shares):
-            bonus = -followers.temperatures[i] * np.log(np.where(policies[i] > 0, policies[i], 1.0))
-            reward = self.follower_rewards[i] + followers.payments[i](x) + bonus
-            paid += shares[i] * float(np.vdot(occupancies[i], reward))
+            paid += shares[i] * self.type_payoff(int(i), x, policies[i], occupancies[i])
         return followers.net_value(x, occupancies, self.cost) - bits(belief).mean(), paid, readings
 
     def values(self, x: Array) -> Array:
