@@ -14,7 +14,7 @@ def flat_box(name: str, space: object) -> Box:
     """A float64 copy of a user's ``Box`` of vectors."""
     if not isinstance(space, Box) or len(space.shape) != 1 or space.shape[0] == 0:
         raise InputError(f"{name} must be a gymnasium Box of shape (n,), not {space!r}")
-    return Box(space.low.astype(np.float64), space.high.astype(np.float64), dtype=np.float64)
+    return Box(*bounds(space), dtype=np.float64)
 
 
 class Clip:
@@ -32,13 +32,18 @@ class Clip:
         return np.minimum(clipped, self.high, out=clipped)
 
 
+def bounds(space: Box) -> tuple[Array, Array]:
+    """The lower and the upper corner, as float64."""
+    return space.low.astype(np.float64), space.high.astype(np.float64)
+
+
 def window(space: Box) -> tuple[Array, Array]:
     """The lower corner and the widths of a finite part of the box, to start in and to scale by.
 
     It is the box itself where that is bounded. An open coordinate gets a width of 2, beside its
     one bound or around zero.
     """
-    low, high = space.low.astype(np.float64), space.high.astype(np.float64)
+    low, high = bounds(space)
     corner = np.where(np.isfinite(low), low, np.where(np.isfinite(high), high - 2.0, -1.0))
     return corner, np.where(np.isfinite(high - low), high - low, 2.0)
 

@@ -114,6 +114,13 @@ class Game(ABC):
     def realised(self, x: Array, y: Array) -> Array:
         """The leader's true payoffs, net of cost and free of noise, against the actions ``y``."""
 
+    def having_seen(self, played: Array) -> "Game":
+        """The referee for rows whose follower has played the moves ``[row, move, ...]``.
+
+        One that searches for best responses must do no worse than those.
+        """
+        return self
+
     def measures(self, x: Array) -> dict[str, Any]:
         """The referee's further columns for a summary, with one number for each ``x``."""
         return {"follower_value": self.follower_values(x)}

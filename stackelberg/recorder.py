@@ -11,7 +11,7 @@ from stackelberg.agent import Leader
 from stackelberg.env import StackelbergEnv, checked_action
 from stackelberg.errors import InputError
 from stackelberg.game import Game
-from stackelberg.result import Result, Trace
+from stackelberg.result import Result, Trace, referee
 from stackelberg.seats import reported
 from stackelberg.validate import Array
 
@@ -103,7 +103,10 @@ class Recorder:
         """One result for each seed, with the referee's verdict on its last record."""
         env, trace = self.env, self.trace
         final = (self.last, np.arange(len(self.seeds)))
-        values = env.game.verdict("values", trace.strategy[final])
+        traces = [
+            Trace._make(one[: last + 1, row] for one in trace) for row, last in enumerate(self.last)
+        ]
+        values = referee(env.game, traces).verdict("values", trace.strategy[final])
         realised = env.game.verdict("realised", trace.announced[final], trace.response[final])
         return [
             Result(
@@ -116,7 +119,7 @@ class Recorder:
                 coupled=env.coupled,
                 report=self.reports[row],
                 hidden={name: drawn[row] for name, drawn in env.hidden.items()},
-                trace=Trace._make(column[: last + 1, row] for column in trace),
+                trace=traces[row],
                 game=env.game,
             )
             for row, (seed, last) in enumerate(zip(self.seeds, self.last.tolist(), strict=True))

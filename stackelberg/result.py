@@ -66,7 +66,8 @@ class Result(Run):
     @cached_property
     def measures(self) -> dict[str, Any]:
         """The referee's further figures for the strategy, such as ``follower_value``."""
-        return {k: v[0].item() for k, v in self.game.checked_measures(self.strategy[None]).items()}
+        columns = referee(self.game, [self.trace]).checked_measures(self.strategy[None])
+        return {name: column[0].item() for name, column in columns.items()}
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickle the referee's figures in place of the game, whose functions may not pickle."""
@@ -74,13 +75,19 @@ class Result(Run):
         return {**vars(self), **figures, "game": None}
 
 
+def referee(game: Game, traces: Sequence[Trace]) -> Game:
+    """The game as the referee of one row for each run, having seen its follower's moves."""
+    most = max(len(trace.round) for trace in traces)
+    moves = [trace.response[np.arange(most) % len(trace.round)] for trace in traces]
+    return game.having_seen(np.array(moves))
+
+
 def summary_columns(results: Sequence[Result]) -> dict[str, NDArray[Any]]:
     """A row for each result of one game."""
     names = ("seed", "value", "realised", "mean_reward", "rounds", "coupled")
     columns = {name: np.array([getattr(result, name) for result in results]) for name in names}
-    return columns | results[0].game.checked_measures(
-        np.array([result.strategy for result in results])
-    )
+    game = referee(results[0].game, [result.trace for result in results])
+    return columns | game.checked_measures(np.array([result.strategy for result in results]))
 
 
 def history_columns(results: Sequence[Result]) -> dict[str, NDArray[Any]]:
@@ -89,11 +96,18 @@ def history_columns(results: Sequence[Result]) -> dict[str, NDArray[Any]]:
     traces = [result.trace for result in results]
     trace = Trace(*(np.concatenate(column) for column in zip(*traces, strict=True)))
     # A leader often keeps its recommendation for many records; the referee is asked once.
-    new = np.r_[True, (trace.strategy[1:] != trace.strategy[:-1]).any(axis=1)]
+    last = np.r_[(trace.strategy[1:] != trace.strategy[:-1]).any(axis=1), True]
+    ends = np.cumsum([len(one.round) for one in traces]) - 1
+    last[ends] = True
+    values = np.empty(len(last))
+    values[ends] = [result.value for result in results]
+    if len(asked := np.setdiff1d(np.flatnonzero(last), ends)):
+        judge = game.having_seen(trace.response[asked, None])
+        values[asked] = judge.verdict("values", trace.strategy[asked])
     columns = {
         "seed": np.repeat([result.seed for result in results], [len(t.round) for t in traces]),
         "round": trace.round,
-        "value": game.verdict("values", trace.strategy[new])[np.cumsum(new) - 1],
+        "value": values[last][np.cumsum(last) - last],
         "realised": game.verdict("realised", trace.announced, trace.response),
         "mean_reward": trace.mean_reward,
     }

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stackelberg.continuous.box_quadratic import newton_step
+from stackelberg.optimize.box_quadratic import newton_step
 from stackelberg.validate import Array, Mask
 
 TRIAL, CENTRE, FIRST_AXIS = 0, 1, 2

@@ -1,110 +1,98 @@
-"""Maximising a utility over the follower's box, for many announcements at once."""
+"""The follower's true best response, for many announcements at once."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
+from gymnasium.spaces import Box
 
-from stackelberg.boxes import units, window
-from stackelberg.continuous.box_quadratic import definite, newton_step
+from stackelberg.boxes import bounds, units
 from stackelberg.errors import InputError
+from stackelberg.optimize.multistart import Multistart
+from stackelberg.optimize.problem import Climbs, Problem, Rows
+from stackelberg.optimize.sampling import at_every_scale
+from stackelberg.optimize.ties import break_ties
 from stackelberg.validate import Array, show
 
-if TYPE_CHECKING:
-    from stackelberg.continuous.utility import Utility
+Function: TypeAlias = Callable[[Array, Array], Array]
+"""Of ``x`` and ``y``, each as ``[point, coordinate]``."""
 
-_CANDIDATES = 32
-_ITERATIONS = 500
-_TOLERANCE = 1e-9
-_NEWTON_DIMENSIONS = 30
+_CHORDS = 192
+_ALONG = np.array([0, 1e-6, 0.02, 0.27, 0.5, 0.76, 0.98, 1 - 1e-6, 1])
+"""Where a chord is tested. The places right beside its ends show a jump, as of a fixed cost."""
+_RUNAWAY = 1e13
+"""A response this far out on an open side has not stopped."""
 _NUMBERS_AT_ONCE = 4_000_000
 
 
-def best_response(utility: "Utility", x: Array) -> Array:
-    """Trust-region Newton ascent from the best of a fixed spread of points.
+class Responder:
+    """Maximises a ``utility``, which is minus infinity where it is undefined, over ``space``."""
 
-    It finds the maximum of a utility with one peak. Of several peaks it climbs the one with the
-    best candidate.
-    """
-    size = utility.follower_space.shape[0]
-    climb = _climb if size <= _NEWTON_DIMENSIONS else _climb_on_gradients
-    chunk = max(1, _NUMBERS_AT_ONCE // ((4 * size**2 + _CANDIDATES) * (size + x.shape[1])))
-    parts = (x[first : first + chunk] for first in range(0, len(x), chunk))
-    return np.concatenate([climb(utility, part, _best_candidate(utility, part)) for part in parts])
+    def __init__(
+        self, utility: Function, gradient: Function | None, leader_space: Box, space: Box
+    ) -> None:
+        self.utility, self.gradient, self.announcements = utility, gradient, bounds(leader_space)
+        (self.low, self.high), self.width = bounds(space), units(space)
+        self.search = Multistart(self.low, self.high)
+
+    @cached_property
+    def concave(self) -> bool:
+        """Whether the utility lies above its chords in y, at every scale of both boxes."""
+        x = at_every_scale(*self.announcements, _CHORDS, seed=1)[0]
+        x = np.random.default_rng(0).permutation(x)
+        one, other = (at_every_scale(self.low, self.high, _CHORDS, seed)[0] for seed in (2, 3))
+        for first, end in enumerate((self.search.origin, self.low, self.high)):
+            one[first::12] = np.where(np.isfinite(end), end, one[first::12])
+        points = one[:, None] + (other - one)[:, None] * _ALONG[:, None]
+        values = _by_row(self.utility, x)(np.arange(_CHORDS), points.clip(self.low, self.high))
+        share = (_ALONG[1:-1] - _ALONG[:-2]) / (_ALONG[2:] - _ALONG[:-2])
+        chords = values[:, :-2] * (1 - share) + values[:, 2:] * share
+        defined = np.isfinite(values)
+        size = np.where(defined, np.abs(values), 0).max(axis=1, keepdims=True)
+        return defined[:, 1:-1].mean() > 0.9 and not (values[:, 1:-1] < chords - 1e-10 * size).any()
+
+    def __call__(
+        self, x: Array, favour: Function | None, seen: Array | None
+    ) -> tuple[Array, Array]:
+        """The responses, and the follower's values."""
+        n = len(self.low)
+        with np.errstate(all="ignore"):
+            points = n * min(n, 30) + 30 if self.concave else 1024 * min(n, 6)
+            chunk = max(1, _NUMBERS_AT_ONCE // (points * (n + x.shape[1])))
+            parts = [slice(first, first + chunk) for first in range(0, len(x), chunk)]
+            found = [self._best(x[p], favour, seen if seen is None else seen[p]) for p in parts]
+        y = np.concatenate([one.point for one in found])
+        beyond = np.isinf(np.where(y > 0, self.high, self.low)) & (np.abs(y) > _RUNAWAY)
+        for i in np.flatnonzero(beyond.any(axis=1))[:1]:
+            raise InputError(
+                f"the follower has no best response that can be found at x = {show(x[i])}: "
+                f"its utility still rises at y = {show(y[i])}"
+            )
+        return y, np.concatenate([one.value for one in found])
+
+    def _best(self, x: Array, favour: Function | None, seen: Array | None) -> Climbs:
+        gradients = self.gradient and _by_row(self.gradient, x)
+        values, rows = _by_row(self.utility, x), np.arange(len(x))
+        problem = Problem(values, self.low, self.high, self.width, gradients, self.concave)
+        ends = self.search(problem, rows)
+        best = ends if len(ends) == len(x) else ends.best()
+        if seen is not None:
+            moves = seen[rows, problem.values(rows, seen).argmax(axis=1)]
+            played = problem.start(rows, moves, best.reach / 100)
+            played = played[played.value > best.value + 100 * best.noise]
+            if len(played):
+                ends += played + self.search(problem._replace(concave=False), played.row, played)
+                best = ends.best()
+        if favour is None or len(ends) == len(x):
+            return best
+        return break_ties(self.search, problem, _by_row(favour, x), ends)
 
 
-def _best_candidate(utility: "Utility", x: Array) -> Array:
-    corner, width = window(utility.follower_space)
-    # Multiples of irrational numbers fill a box evenly in any dimension.
-    strides = 2.0 ** (np.arange(1, len(width) + 1) / (len(width) + 1))
-    candidates = corner + width * ((0.5 + np.arange(_CANDIDATES)[:, None] * strides) % 1)
-    values = utility(x.repeat(_CANDIDATES, axis=0), np.tile(candidates, (len(x), 1)))
-    best: Array = candidates[values.reshape(len(x), -1).argmax(axis=1)]
-    return best
+def _by_row(function: Function, x: Array) -> Callable[[Rows, Array], Array]:
+    def call(rows: Rows, points: Array) -> Array:
+        count, n = points.shape[1:]
+        flat = function(x[rows].repeat(count, axis=0), points.reshape(-1, n))
+        return flat.reshape(len(rows), count, *flat.shape[1:])
 
-
-def _climb_on_gradients(utility: "Utility", x: Array, y: Array) -> Array:
-    """L-BFGS-B, where a Hessian by differences would cost more than all of its iterations."""
-    from scipy.optimize import Bounds, minimize
-
-    def loss(step: Array, x: Array, y: Array, steepness: float) -> tuple[float, Array]:
-        trial = np.clip(y + step * unit, space.low, space.high)
-        return -utility(x, trial) / steepness, -utility.gradient_y(x, trial) * unit / steepness
-
-    space, unit = utility.follower_space, units(utility.follower_space)
-    for i, steepness in enumerate(np.abs(utility.gradient_y(x, y) * unit).max(axis=1) + 1e-150):
-        found = minimize(
-            loss,
-            np.zeros(len(unit)),
-            (x[i], y[i], steepness),
-            jac=True,
-            bounds=Bounds((space.low - y[i]) / unit, (space.high - y[i]) / unit),
-            tol=1e-15,
-        )
-        y[i] = np.clip(y[i] + found.x * unit, space.low, space.high)
-        if found.status == 1 or np.abs(found.x).max() > 1e9:
-            raise _still_rising(x[i], y[i])
-    return y
-
-
-def _still_rising(x: Array, y: Array) -> InputError:
-    return InputError(
-        f"the follower has no best response that can be found at x = {show(x)}: "
-        f"its utility still rises at y = {show(y)}"
-    )
-
-
-def _climb(utility: "Utility", x: Array, y: Array) -> Array:
-    low, high = utility.follower_space.low, utility.follower_space.high
-    unit = units(utility.follower_space)
-    found, rows = y.copy(), np.arange(len(x))
-    value, radius = utility(x, y), np.full(len(x), 0.25)
-    hessian, stale = np.empty((*y.shape, len(unit))), np.ones(len(x), dtype=bool)
-    for _ in range(_ITERATIONS):
-        if stale.any():
-            hessian[stale] = utility.hessian_yy(x[stale], y[stale]) * unit * unit[:, None]
-        slope = utility.gradient_y(x, y) * unit
-        curvature = definite(hessian, 1e-9 * np.abs(slope).max(axis=1) / radius)
-        reach = radius[:, None]
-        below, above = np.maximum((low - y) / unit, -reach), np.minimum((high - y) / unit, reach)
-        step = newton_step(slope, curvature, below, above)
-        trial = np.clip(y + step * unit, low, high)
-        gain = utility(x, trial) - value
-        promised = np.vecdot(step, slope - np.matvec(curvature, step) / 2)
-        rounding = 1e-15 * np.abs(value)
-        better = gain >= -rounding
-        y, value = np.where(better[:, None], trial, y), value + better * gain
-        found[rows] = y
-        length = np.abs(step).max(axis=1)
-        radius = np.where(gain > promised / 4, np.maximum(radius, 3 * length), length / 4)
-        # A Hessian costs many evaluations, so it is kept for as long as it predicts well.
-        stale = better & (np.abs(gain - promised) > promised / 20)
-        going = (length > _TOLERANCE * (1 + np.abs(y / unit).max(axis=1))) & (promised > rounding)
-        if not going.any():
-            return found
-        rows, x, y, value, radius, hessian, stale = (
-            part[going] for part in (rows, x, y, value, radius, hessian, stale)
-        )
-        if radius.max() > 1e30:
-            break
-    worst = radius.argmax()
-    raise _still_rising(x[worst], y[worst])
+    return call

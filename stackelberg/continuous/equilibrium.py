@@ -4,9 +4,9 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from stackelberg.boxes import window
-from stackelberg.continuous.box_quadratic import restricted
 from stackelberg.continuous.differences import Differences
 from stackelberg.continuous.utility import Utility
+from stackelberg.optimize.box_quadratic import restricted
 from stackelberg.validate import Array, Mask
 
 
@@ -43,7 +43,7 @@ def are_equilibria(
     """Whether both players are at a strict local maximum, the leader's of f₁(x, BR(x))."""
 
     def slope(x: Array, _: Array) -> Array:
-        return total_gradient(leader, follower, x, follower.best_y(x))
+        return total_gradient(leader, follower, x, follower.best_y(x, leader))
 
     space = leader.leader_space
     curvature = Differences(space)(slope, x, y, 1e-3)

@@ -37,6 +37,8 @@ class ContinuousGame(Game):
         solution: the leader's optimal ``x``, if known. Only reports use it.
     """
 
+    _seen: Array | None = None
+
     def __init__(
         self,
         leader_utility: Function,
@@ -122,10 +124,10 @@ class ContinuousGame(Game):
         return payoff + self.noise * rng.standard_normal() if self.noise else payoff
 
     def values(self, x: Array) -> Array:
-        return self.realised(x, self.follower_utility.best_y(x))
+        return self.realised(x, self._responses(x))
 
     def follower_values(self, x: Array) -> Array:
-        values: Array = self.follower_utility(x, self.follower_utility.best_y(x))
+        values: Array = self.follower_utility(x, self._responses(x))
         return values
 
     def realised(self, x: Array, y: Array) -> Array:
@@ -133,9 +135,17 @@ class ContinuousGame(Game):
         return values
 
     def response(self, x: ArrayLike) -> Array:
-        """The follower's best response to one ``x``."""
-        response: Array = self.follower_utility.best_y(self.checked(x)[None])[0]
+        """The follower's best response to one ``x``. Of several, it is the leader's favourite."""
+        response: Array = self._responses(self.checked(x)[None])[0]
         return response
+
+    def having_seen(self, played: Array) -> "ContinuousGame":
+        referee = copy.copy(self)
+        referee._seen = played
+        return referee
+
+    def _responses(self, x: Array) -> Array:
+        return self.follower_utility.best_y(x, self.leader_utility, self._seen)
 
     def is_equilibrium(
         self, x: ArrayLike, y: ArrayLike | None = None, tolerance: float = TOLERANCE
@@ -159,14 +169,20 @@ class ContinuousGame(Game):
         return are_equilibria(self.leader_utility, self.follower_utility, x, y, tolerance)
 
     def measures(self, x: Array) -> dict[str, Any]:
-        y = self.follower_utility.best_y(x)
+        y = self._responses(x)
         columns = {"follower_value": self.follower_utility(x, y)}
         if x.shape[1] + y.shape[1] <= _JUDGED_DIMENSIONS:
             columns["equilibrium"] = self._are_equilibria(x, y, TOLERANCE)
         if self.solution is not None:
             columns["distance"] = np.linalg.norm(x - self.solution, axis=1)
-            columns["optimum"] = np.full(len(x), self.value(self.solution))
+            columns["optimum"] = np.full(len(x), self._optimum)
         return columns
+
+    @property
+    def _optimum(self) -> float:
+        assert self.solution is not None
+        x = self.solution[None]
+        return float(self.realised(x, self.follower_utility.best_y(x, self.leader_utility))[0])
 
     def exhibits(self, result: Result) -> list[Exhibit]:
         """The leader's path over its objective, in one or two dimensions."""
@@ -176,7 +192,7 @@ class ContinuousGame(Game):
         margin = np.ptp(path, axis=0) / 4 + 0.5
         low = np.where(np.isfinite(space.low), space.low, path.min(axis=0) - margin)
         high = np.where(np.isfinite(space.high), space.high, path.max(axis=0) + margin)
-        count = 200 if path.shape[1] == 1 else 40
+        count = 200 if path.shape[1] == 1 else 40 if self.follower_utility.concave else 20
         # The middles of cells, as a utility may be infinite on the edge of its box.
         axes = (low + (high - low) * (np.arange(count)[:, None] + 0.5) / count).T
         points = np.stack(np.meshgrid(*axes), axis=-1)

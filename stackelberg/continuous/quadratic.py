@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 
 from stackelberg import validate
 from stackelberg.boxes import Clip, flat_box
-from stackelberg.continuous.box_quadratic import newton_step
 from stackelberg.continuous.game import MAX_DIMENSION, ContinuousGame
 from stackelberg.continuous.utility import Function, Utility, either_rank
 from stackelberg.errors import InputError
 from stackelberg.game import Outcome
+from stackelberg.optimize.box_quadratic import newton_step
 from stackelberg.streams import Streams
 from stackelberg.validate import Array
 
@@ -70,7 +70,8 @@ class QuadraticUtility(Utility):
     def hessian_yx(self, x: Array, y: Array) -> Array:
         return np.broadcast_to(self.yx, (len(x), *self.yx.shape))
 
-    def best_y(self, x: Array) -> Array:
+    def best_y(self, x: Array, favour: Utility | None = None, seen: Array | None = None) -> Array:
+        """It is exact and unique."""
         space = self.follower_space
         unbounded = np.linalg.solve(-self.yy, (x.dot(self.xy) + self.in_y).T).T
         y = np.clip(unbounded, space.low, space.high)

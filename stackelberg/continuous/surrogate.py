@@ -3,9 +3,9 @@
 import numpy as np
 
 from stackelberg.boxes import Clip
-from stackelberg.continuous.box_quadratic import definite, newton_step
 from stackelberg.continuous.response_fit import Response
 from stackelberg.continuous.utility import Utility
+from stackelberg.optimize.box_quadratic import definite, newton_step
 from stackelberg.validate import Array
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from gymnasium.spaces import Box
 from numpy.typing import ArrayLike
 
 from stackelberg import validate
-from stackelberg.continuous.best_response import best_response
+from stackelberg.continuous.best_response import Responder
 from stackelberg.continuous.differences import FIRST, SECOND, Differences
 from stackelberg.errors import InputError
 from stackelberg.validate import Array
@@ -56,6 +56,10 @@ class Utility:
         self.leader_space, self.follower_space = leader_space, follower_space
         self._function, self._given_x, self._given_y = function, gradient_x, gradient_y
         self._in_x, self._in_y = Differences(leader_space), Differences(follower_space)
+        slopes = gradient_y and partial(
+            self._apply, "gradient in y", gradient_y, shape=follower_space.shape, checked=False
+        )
+        self._responder = Responder(self.where_defined, slopes, leader_space, follower_space)
 
     @either_rank
     def __call__(self, x: Array, y: Array) -> Array:
@@ -78,9 +82,38 @@ class Utility:
         """The derivative of ``gradient_y`` in ``x``, as ``[y coordinate, x coordinate]``."""
         return self._in_x(self._gradient_y, x, y, SECOND)
 
-    def best_y(self, x: Array) -> Array:
-        """The ``y`` that maximises this utility, for each row of ``x``."""
-        return best_response(self, x)
+    def best_y(self, x: Array, favour: "Utility | None" = None, seen: Array | None = None) -> Array:
+        """The ``y`` that maximises this utility, for each row of ``x``.
+
+        Ties go to the one that ``favour`` likes most. It is no worse than any of the moves
+        ``seen``, which are ``[row, move, coordinate]``.
+        """
+        y, values = self._responder(x, favour and favour.where_defined, seen)
+        if not np.isfinite(values).all():
+            self._values(x, y)  # It raises, and names the point.
+        return y
+
+    @property
+    def concave(self) -> bool:
+        """Whether it is concave in ``y``, so that a best response takes only one climb."""
+        with np.errstate(all="ignore"):
+            return self._responder.concave
+
+    def where_defined(self, x: Array, y: Array) -> Array:
+        """The values, with minus infinity where there is none, as for the logarithm of zero.
+
+        A search of the whole box meets such points, which no player need ever choose.
+        """
+        try:
+            values = self._apply("utility", self._function, x, y, (), checked=False)
+        except (ArithmeticError, ValueError) as error:
+            if isinstance(error, InputError):
+                raise
+            if len(x) == 1:
+                return np.full(1, -np.inf)
+            parts = np.array_split(np.arange(len(x)), min(len(x), 16))
+            return np.concatenate([self.where_defined(x[part], y[part]) for part in parts])
+        return np.fmax(values, -np.inf)
 
     def _values(self, x: Array, y: Array) -> Array:
         return self._apply("utility", self._function, x, y, ())
@@ -96,7 +129,13 @@ class Utility:
         return self._apply("gradient in y", self._given_y, x, y, y.shape[1:])
 
     def _apply(
-        self, name: str, function: Function, x: Array, y: Array, shape: tuple[int, ...]
+        self,
+        name: str,
+        function: Function,
+        x: Array,
+        y: Array,
+        shape: tuple[int, ...],
+        checked: bool = True,
     ) -> Array:
         """Call a user's function on copies of the points, and check what it returns."""
         if self.vectorized:
@@ -112,7 +151,7 @@ class Utility:
                 f"the {self.player}'s {name} must give {wanted} for each point, "
                 f"not {returned if self.vectorized else returned[0]!r:.80}"
             ) from None
-        if not math.isfinite(np.vdot(values, values)) and not np.isfinite(values).all():
+        if checked and not math.isfinite(np.vdot(values, values)) and not np.isfinite(values).all():
             place = tuple(np.argwhere(~np.isfinite(values))[0])
             raise InputError(
                 f"the {self.player}'s {name} is {values[place]} "

@@ -9,8 +9,8 @@ from scipy.optimize import lsq_linear, minimize
 
 from stackelberg import ContinuousGame, Pairing, QuadraticGame
 from stackelberg.agents import BestResponse, FixedLeader, GradientFollower
-from stackelberg.continuous.box_quadratic import newton_step
 from stackelberg.continuous.published import GAMES
+from stackelberg.optimize.box_quadratic import newton_step
 
 UNIT = Box(0.0, 1.0, (1,), dtype=np.float64)
 LINE = Box(-np.inf, np.inf, (1,), dtype=np.float64)

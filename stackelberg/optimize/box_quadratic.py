@@ -5,6 +5,19 @@ import numpy as np
 from stackelberg.validate import Array, Mask
 
 
+def ascent_step(gradient: Array, hessian: Array, low: Array, high: Array) -> Array:
+    """The same as ``newton_step`` for any symmetric Hessian, which it makes negative definite."""
+    floor = 1e-6 * np.abs(gradient).max(axis=1) / ((high - low).max(axis=1) + 1e-9) + 1e-150
+    if gradient.shape[1] == 1:
+        step: Array = gradient / np.maximum(np.abs(hessian[:, 0]), floor[:, None])
+        return np.minimum(np.maximum(step, low), high)
+    curvature = definite(hessian, floor)
+    step = np.asarray(np.linalg.solve(curvature, gradient[..., None]))[..., 0]
+    if (out := ((step < low) | (step > high)).any(axis=1)).any():
+        step[out] = newton_step(gradient[out], curvature[out], low[out], high[out])
+    return step
+
+
 def newton_step(gradient: Array, curvature: Array, low: Array, high: Array) -> Array:
     """The s that maximises g·s − ½ sᵀCs within ``low <= s <= high``, by an active-set method.
 
