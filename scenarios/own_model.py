@@ -1,4 +1,4 @@
-"""Design payments for a model in your own CSV file, and list them by state and action.
+"""Design payments for a model in your own CSV or .xlsx file, and list them by state and action.
 
 The file has a row for each transition: state, action, next_state, probability, reward. The leader
 gains 1 for each step in the `goal` state or, with no goal, what a column leader_reward says.

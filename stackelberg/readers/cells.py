@@ -1,47 +1,109 @@
 """What one cell of a table says. A ``ValueError`` here completes a sentence about the cell."""
 
-import math
+import contextlib
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 
+from stackelberg.readers.typos import near_ids
+
 WHOLE = re.compile(r"-?\d{1,18}")
-_WHOLE_AS_FLOAT = re.compile(r"-?\d{1,18}[.]0+|-?\d([.]\d+)?[eE]\+\d\d?")
-_DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)? ?%?")
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
-_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f\x7f\xad\u200b\u200e\u200f\u2060\ufeff]")
-_FLAGS = dict.fromkeys(("1", "true", "yes", "t", "y"), True) | dict.fromkeys(
-    ("0", "false", "no", "f", "n", ""), False
+PLACEHOLDER = re.compile(r"(?i:na|n\.a\.?|null|undefined|-?inf)|None|NONE|[-–—?.]+")
+"""What often stands for a missing value, but may be a name."""
+MADE_A_DATE = (
+    "is a date, which a spreadsheet makes of entries such as 1-2 or 1/4; "
+    "format the column as text and type it again, or write a date that is meant as 2030-01-31"
 )
 
+_WHOLE_AS_FLOAT = re.compile(r"-?\d{1,18}[.]0+")
+_SCIENTIFIC = re.compile(r"-?(\d(?:[.,]\d{1,30})?)[eE]\+(\d\d?)")
+_SHOWN_DIGITS = 11
+"""Spreadsheets write longer numbers as 1.23457E+11."""
+_NO_VALUE = re.compile(
+    r"-?(?:NaN|nan|NAN)|NaT|<NA>|(?i:#?n/a)|#{3,}|Err:\d{3}"
+    r"|#[¡¿]?[^\W\d][\w/ ]*[!?]|#(?:N/[ABD]|NV|NA|GETTING_DATA)"
+)
+"""Missing values as programs write them, and a spreadsheet's errors in any language."""
+_MONTH = (
+    "(?:jan|janv|ene|gen|feb|févr|fev|mar|mär|mrz|mars|mrt|apr|avr|abr|may|mai|mei|mag|jun|juin|giu"
+    "|jul|juil|lug|aug|août|ago|sep|sept|set|oct|okt|ott|out|nov|dec|dez|déc|dic)[.]?"
+)
+_DATE = re.compile(
+    rf"\d\d?(?:-|[.] ?){_MONTH}(?:[- ]\d\d(?:\d\d)?)?|{_MONTH}-\d\d"
+    r"|\d\d?([-/.])\d\d?\1(?:19|20)\d\d",
+    re.IGNORECASE,
+)
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f\x7f\xad\u200b\u200e\u200f\u2060\ufeff]")
+_YES = "1 true yes t y wahr vrai verdadero verdadeiro vero waar"
+_NO = "0 false no f n falsch faux falso onwaar"
+_FLAGS = dict.fromkeys(_YES.split(), True) | dict.fromkeys(["", *_NO.split()], False)
 
-def _visible(cell: str) -> str:
+
+class Number(str):
+    """A workbook's cell that holds a number, whose point is therefore a decimal point."""
+
+
+class Date(str):
+    """A workbook's cell that holds a date or a time."""
+
+
+class Formula(str):
+    """A workbook's formula whose result was not saved."""
+
+
+def visible(cell: str) -> str:
     """The text as it looks: without the marks and odd spaces that editors add."""
     if cell.isascii() and cell.isprintable():
         return cell.strip()
     return _INVISIBLE.sub("", " ".join(unicodedata.normalize("NFC", cell).split())).strip()
 
 
-def _plain(cell: str) -> str:
+def plain(cell: str) -> str:
     """The same, with full-width and typographic forms as the ordinary ones."""
-    return unicodedata.normalize("NFKC", _visible(cell)).replace("−", "-")
+    return unicodedata.normalize("NFKC", visible(cell)).replace("−", "-")
+
+
+def value(cell: str) -> str:
+    """The visible text of a cell that must hold a value."""
+    if isinstance(cell, Formula):
+        raise ValueError("is a formula with no saved result; open the workbook, recalculate, save")
+    text = visible(cell)
+    if not text:
+        raise ValueError("is empty")
+    if _NO_VALUE.fullmatch(text):
+        raise ValueError("marks an error or a missing value; correct it, or use another name")
+    return text
+
+
+def is_date(cell: str) -> bool:
+    """Whether a cell is a date, as a workbook stores one or a spreadsheet writes it as text."""
+    return isinstance(cell, Date) or _DATE.fullmatch(cell.strip()) is not None
 
 
 def label(cell: str) -> str:
     """An id. A spreadsheet may have turned 12 into 12.0."""
-    text = _visible(cell)
-    if not text:
-        raise ValueError("is empty")
-    if _WHOLE_AS_FLOAT.fullmatch(text) and float(text).is_integer():
-        return str(int(Decimal(text)))
-    return text
+    # A spreadsheet shows 15 digits, and the rest is rounding.
+    text = f"{float(cell):.15g}" if isinstance(cell, Number) else value(cell)
+    if text.isalnum() or text.isidentifier():
+        return text
+    if short := _SCIENTIFIC.fullmatch(text):
+        if int(short[2]) >= max(_SHOWN_DIGITS, len(short[1]) - 1):
+            raise ValueError("has lost digits; format the column as text and enter the ids again")
+    elif not _WHOLE_AS_FLOAT.fullmatch(text):
+        return text
+    number = Decimal(text.replace(",", "."))
+    return str(int(number)) if number == int(number) else text
 
 
 def folded(cell: str) -> str:
-    """What stays the same when an id is typed carelessly."""
-    text = " ".join(_plain(cell).casefold().split()).rstrip(".") or cell
-    return str(int(text)) if WHOLE.fullmatch(text) else text
+    """What stays the same when an id is typed carelessly, or pasted in another encoding."""
+    text = cell
+    if not (cell.isascii() and (cell.isalnum() or cell.isidentifier())):
+        with contextlib.suppress(UnicodeError):
+            text = cell.encode("cp1252").decode()
+        text = " ".join(plain(text).split()).rstrip(".") or cell
+    return str(int(text)) if WHOLE.fullmatch(text) else text.casefold()
 
 
 def finder(ids: Sequence[str], by_number: bool = False) -> Callable[[str], int]:
@@ -60,44 +122,23 @@ def finder(ids: Sequence[str], by_number: bool = False) -> Callable[[str], int]:
             return exact[cell.strip()]
         key = folded(label(cell))
         matches = near.get(key, [])
+        if len(matches) == 1:
+            return matches[0]
         if not matches and by_number and WHOLE.fullmatch(key) and 0 <= int(key) < len(ids):
             return int(key)
-        if len(matches) != 1:
-            known = ", ".join(ids[:8]) + (", ..." if len(ids) > 8 else "")
-            raise ValueError(f"is not one of {known}")
-        return matches[0]
+        problem = "is not one of " + ", ".join(ids[:8]) + (", ..." if len(ids) > 8 else "")
+        if is_date(cell):
+            raise ValueError(f"{problem}: it {MADE_A_DATE}")
+        for pair in near_ids([*ids, key], {len(ids)}):
+            raise ValueError(f"{problem}, but nearly the same as {ids[pair.meant]!r}")
+        raise ValueError(problem)
 
     return find
 
 
-def shows_decimal_comma(cell: str) -> bool:
-    """Whether a number holds a comma that cannot be separating thousands."""
-    if "," not in cell:
-        return False
-    text = _plain(cell)
-    return bool(_DECIMAL_COMMA.fullmatch(text)) and not _THOUSANDS.fullmatch(text)
-
-
-def number(cell: str, decimal_comma: bool) -> float:
-    """A finite number, which may be written as 25% or 1/4."""
-    text = _plain(cell)
-    if decimal_comma and "." in text:
-        raise ValueError("has a point, but others have decimal commas; use one mark throughout")
-    if not decimal_comma and "," in text:
-        raise ValueError("is ambiguous; write it with a decimal point and no thousands separator")
-    above, _, below = text.replace(",", ".").replace("%", "/100").partition("/")
-    try:
-        value = float(above) / float(below) if "/" in text or "%" in text else float(above)
-    except (ValueError, ZeroDivisionError):
-        raise ValueError("is not a plain number such as -1234.5") from None
-    if not math.isfinite(value):
-        raise ValueError("is not finite")
-    return value
-
-
 def flag(cell: str) -> bool:
     """Yes or no."""
-    key = folded(label(cell)) if cell.strip() else ""
+    key = folded(label(cell)) if visible(cell) else ""
     if key not in _FLAGS:
-        raise ValueError("is neither true nor false")
+        raise ValueError("is neither true nor false; write 1 or 0")
     return _FLAGS[key]

@@ -1,7 +1,9 @@
-"""A log of episodes, and the payments that were in force, from CSV files."""
+"""A log of episodes, and the payments that were in force, from tables."""
 
 import os
+import re
 from collections.abc import Callable, Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,13 +15,14 @@ from stackelberg.mdp.model import MDP
 from stackelberg.readers import cells
 from stackelberg.readers.model_csv import ACTION, NEXT_STATE, STATE, TERMINATED
 from stackelberg.readers.table import Column, File, Indices, Table
-from stackelberg.validate import Array
+from stackelberg.readers.typos import near_ids
+from stackelberg.validate import Array, Mask
 
 MAX_ENTRIES = 20_000_000
 """The most rounds times state-action pairs."""
-_ROUND = Column("round_id period offer announcement", required=False)
+_ROUND = Column("round_id period offer announcement", required=False, dates=True)
 _LOG = {
-    "episode": Column("episode_id trajectory trajectory_id"),
+    "episode": Column("episode_id trajectory trajectory_id", dates=True),
     "state": STATE,
     "action": ACTION,
     "round": _ROUND,
@@ -40,10 +43,11 @@ def read_log(
 ) -> list[tuple[Array, Episodes]]:
     """Each distinct ``[state, action]`` table of payments, with the episodes under it.
 
-    ``payments`` is a CSV file, ``{round: x}``, one ``x`` for the whole log, or None if nothing was
+    ``payments`` is a file, ``{round: x}``, one ``x`` for the whole log, or None if nothing was
     paid. ``table_of`` turns an ``x`` into a table, and a table may stand for an ``x``.
     """
     log = Table(path, _LOG)
+    log.refuse_unknown("round", "all episodes had the same payments", _no_clock)
     rounds, (in_round,) = log.labels("round") if "round" in log else ([], [np.zeros(len(log), int)])
     entries = len(rounds) * mdp.states * mdp.actions
     validate.whole("the log's rounds times the state-action pairs", entries, 0, MAX_ENTRIES)
@@ -52,20 +56,49 @@ def read_log(
         tables = _payments_in_file(Table(payments, _PAYMENTS), rounds, mdp)
     else:
         tables = _payments_given(payments, rounds, mdp, table_of)
-    # A round that is not listed paid nothing, so a garbled id must not pass for such a round.
-    words = [i for i, name in enumerate(rounds) if not cells.WHOLE.fullmatch(name)]
-    for i in words if len(words) < len(rounds) else ():
-        if np.isnan(tables[i]).all():
-            problem = f"round {rounds[i]!r} is not a number like others, and has no payments listed"
-            raise log.error(
-                (in_round == i).argmax(), f"{problem}; correct it, or list a payment of 0"
-            )
-    tables = np.nan_to_num(tables)
-    distinct, which = np.unique(tables, axis=0, return_inverse=True)
-    under = which[in_round[first_rows]]
+    _refuse_mistyped_rounds(log, rounds, in_round, np.isnan(tables[:, 0, 0]))
+    # As bytes, since np.unique by rows takes far more time and memory on a large model.
+    keys = [(np.nan_to_num(table) + 0.0).astype(">f8").tobytes() for table in tables]
+    rank = {key: i for i, key in enumerate(sorted(set(keys)))}
+    played = in_round[first_rows]
+    under = np.array([rank[key] for key in keys])[played]
     order = np.argsort(under, kind="stable")
-    groups = np.split(order, np.flatnonzero(np.diff(under[order])) + 1)
-    return [(distinct[under[group[0]]], episodes.take(group)) for group in groups]
+    ordered, groups = episodes.take(order), []
+    for start, stop in pairwise([0, *np.flatnonzero(np.diff(under[order])) + 1, len(order)]):
+        offsets = ordered.offsets[start : stop + 1]
+        rows = slice(offsets[0], offsets[-1])
+        steps = ordered.states[rows], ordered.actions[rows], ordered.next_states[rows]
+        table = np.nan_to_num(tables[played[order[start]]])
+        groups.append((table, Episodes(*steps, offsets - offsets[0])))
+    return groups
+
+
+def _no_clock(heading: str, distinct: list[str], codes: Indices) -> bool:
+    """Any column could name rounds or actions, but one that gives the time of each row."""
+    return not re.fullmatch("time|time ?stamp", heading)
+
+
+def _refuse_mistyped_rounds(log: Table, rounds: list[str], in_round: Indices, unpaid: Mask) -> None:
+    """A round that is not listed paid nothing, so a garbled id must not pass for such a round."""
+
+    def error(i: int, problem: str) -> InputError:
+        return log.error(
+            (in_round == i).argmax(),
+            f"round {rounds[i]!r} {problem}, and has no payments listed; "
+            "correct it, or list a payment of 0",
+        )
+
+    unlisted = [i for i in range(len(rounds)) if unpaid[i]]
+    rows = np.bincount(in_round)
+    for typed, meant, likely in near_ids(rounds, set(unlisted)):
+        if not unpaid[meant] or (likely and rows[typed] <= rows[meant]):
+            raise error(typed, f"is nearly the same as {rounds[meant]!r}")
+    numbered = any(map(cells.WHOLE.fullmatch, rounds))
+    for i in unlisted:
+        if numbered and not cells.WHOLE.fullmatch(rounds[i]):
+            raise error(i, "is not a number like others")
+        if cells.PLACEHOLDER.fullmatch(rounds[i]):
+            raise error(i, "may mark a missing value")
 
 
 def _names(mdp: MDP) -> tuple[list[str], list[str]]:
@@ -73,15 +106,49 @@ def _names(mdp: MDP) -> tuple[list[str], list[str]]:
     return states, [mdp.action_label(action) for action in range(mdp.actions)]
 
 
+def _episode_ids(log: Table) -> Indices:
+    """Each row's episode. A garbled id would cut its row out, as an episode of its own."""
+    ids, (episode,) = log.labels("episode")
+
+    def error(i: int, problem: str) -> InputError:
+        return log.error((episode == i).argmax(), f"episode {ids[i]!r} {problem}")
+
+    words = [i for i, name in enumerate(ids) if not cells.WHOLE.fullmatch(name)]
+    alone = np.bincount(episode) == 1
+    for i in words:
+        if cells.PLACEHOLDER.fullmatch(ids[i].upper()):
+            raise error(i, "marks a missing value; give the row its episode")
+        if alone[i] and 2 * len(words) <= len(ids):
+            raise error(i, "has one row, and is not a number like others; give it a number")
+    for typed, meant, likely in near_ids(ids, {i for i in words if alone[i]}):
+        if likely and not alone[meant]:
+            raise error(
+                typed,
+                f"has one row, and is nearly the same as {ids[meant]!r}; "
+                "spell them alike, or give them names that differ by more",
+            )
+    return episode
+
+
 def _episodes(log: Table, in_round: Indices, mdp: MDP) -> tuple[Episodes, Indices]:
     """The episodes, checked against the model, and the first row of each."""
     state_names, action_names = _names(mdp)
-    (episode,) = log.labels("episode")[1]
+    episode = _episode_ids(log)
     times = log.numbers("step") if "step" in log else np.arange(len(log))
     rows = np.lexsort((times, episode, in_round))
     states = log.lookup("state", state_names)[rows]
     actions = log.lookup("action", action_names, blank="")[rows]
     goes_on = np.append((np.diff(episode[rows]) == 0) & (np.diff(in_round[rows]) == 0), False)
+
+    def reorders(heading: str, distinct: list[str], codes: Indices) -> bool:
+        """Whether a column counts each episode's steps, in another order than the rows'."""
+        if len(codes) < len(log) or not all(cells.WHOLE.fullmatch(one.strip()) for one in distinct):
+            return False
+        counts = np.array([int(one) for one in distinct])[codes]
+        by_count = np.lexsort((counts, episode, in_round))
+        return bool((np.diff(counts[by_count])[goes_on[:-1]] == 1).all() & (by_count != rows).any())
+
+    log.refuse_unknown("step", "the rows are taken to be in order", reorders)
 
     def refuse(wrong: Any, problem: Callable[[int], str]) -> None:
         for i in np.flatnonzero(wrong)[np.argsort(rows[wrong])[:1]]:
@@ -95,7 +162,7 @@ def _episodes(log: Table, in_round: Indices, mdp: MDP) -> tuple[Episodes, Indice
     refuse(goes_on & (actions < 0), lambda i: "action is empty, but the episode goes on")
     acted = actions >= 0
     if not acted.any():
-        raise InputError(f"{log.path} has no row with an action")
+        raise InputError(f"{log.name} has no row with an action")
     refuse(acted & ~mdp.available[states, actions], lambda i: f"{step(i)} is not available")
 
     successors = np.where(goes_on, np.roll(states, -1), -1)
@@ -133,13 +200,15 @@ def _episodes(log: Table, in_round: Indices, mdp: MDP) -> tuple[Episodes, Indice
 def _payments_in_file(file: Table, rounds: list[str], mdp: MDP) -> Array:
     """``[round, state, action]``, which is NaN for a round that is not listed."""
     state_names, action_names = _names(mdp)
+    file.refuse_unknown("action", "every action is paid", _no_clock)
+    file.refuse_unknown("round", "every episode had these payments", _no_clock)
     amounts, states = file.numbers("payment"), file.lookup("state", state_names)
     every = np.full(len(file), -1)
     actions = file.lookup("action", action_names, blank="any") if "action" in file else every
     if "round" in file and not rounds:
-        raise InputError(f"{file.path} has a column for round, so the log needs one too")
+        raise InputError(f"{file.name} has a column for round, so the log needs one too")
     if "round" not in file and len(rounds) > 1:
-        raise InputError(f"{file.path} has no column for round, but the log has several rounds")
+        raise InputError(f"{file.name} has no column for round, but the log has several rounds")
     in_round = file.lookup("round", rounds, by_number=False) if "round" in file else 0 * every
     keys = np.column_stack((in_round, states, actions))
     repeated = np.ones(len(file), dtype=bool)

@@ -1,5 +1,6 @@
-"""A model from a CSV file with a row for each transition."""
+"""A model from a table with a row for each transition."""
 
+import re
 from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
@@ -10,8 +11,9 @@ from stackelberg import validate
 from stackelberg.errors import InputError
 from stackelberg.mdp.model import MDP, ROUNDING
 from stackelberg.readers import cells
-from stackelberg.readers.table import Column, File, Table
+from stackelberg.readers.table import Column, File, Indices, Table
 from stackelberg.readers.transitions import Transitions
+from stackelberg.readers.typos import near_ids
 from stackelberg.validate import Array
 
 STATE = Column("idstatefrom from from_state state_from current_state source s obs observation")
@@ -54,6 +56,7 @@ def _read(
 ) -> tuple[MDP, dict[str, Array]]:
     validate.number("discount", discount, 0.0, 1.0)
     table = Table(path, columns)
+    table.refuse_unknown("terminated", "no transition ends the episode", _yes_and_no)
     chances = table.numbers("probability")
     rewards = {name: table.numbers(name) for name in ("reward", "leader_reward") if name in table}
     states, (sources, successors) = table.labels("state", "next_state")
@@ -68,10 +71,74 @@ def _read(
         raise table.error(row, f"the probabilities of {place} sum to {sums[row]:g}, not 1")
     ends = table.flags("terminated") if "terminated" in table else np.zeros(len(table), dtype=bool)
     listed = Transitions((len(states), len(actions)), pairs, successors, chances, ends)
-    mdp = listed.model(
-        initial=_start(initial, states), discount=discount, state_names=states, action_names=actions
-    )
+    start = _start(initial, states)
+    try:
+        mdp = listed.model(
+            initial=start, discount=discount, state_names=states, action_names=actions
+        )
+    except InputError as error:
+        raise InputError(f"{table.name}: {error}") from None
+    _refuse_mistyped_states(table, listed, mdp, initial is not None)
+    _refuse_mistyped_actions(table, taken, mdp)
     return mdp, {name: listed.expected(column) for name, column in rewards.items()}
+
+
+def _yes_and_no(heading: str, distinct: list[str], codes: Indices) -> bool:
+    """Whether a column marks some rows and not others, or is headed like an end."""
+    try:
+        marks = {cell.strip().lower() == "x" or cells.flag(cell) for cell in distinct}
+    except ValueError:
+        return False
+    return True in marks and (False in marks or bool(re.search("term|end|final|done", heading)))
+
+
+def _refuse_mistyped_states(table: Table, listed: Transitions, mdp: MDP, has_start: bool) -> None:
+    """A slip makes a new state: as a successor a terminal one, and else one that nothing enters."""
+    names, sources = mdp.state_names or (), listed.pairs // mdp.actions
+    entries = np.bincount(listed.successors, minlength=mdp.states)
+    unmarked = np.bincount(listed.successors, ~listed.ends, mdp.states) > 0
+    dead_ends = np.flatnonzero(mdp.terminal & unmarked).tolist()
+    unentered = (entries == 0) & (mdp.available.sum(axis=1) == 1)
+    unentered &= ~(has_start & (mdp.initial > 0))
+
+    def dead_end(state: int, problem: str) -> InputError:
+        return table.error(
+            ((listed.successors == state) & ~listed.ends).argmax(),
+            f"next_state {names[state]!r} has no rows of its own, and {problem}; correct it or, "
+            "if episodes do end there, add a column terminated with 1 in the rows that enter it",
+        )
+
+    for state in dead_ends:
+        if cells.PLACEHOLDER.fullmatch(names[state]):
+            raise dead_end(state, "may mark a missing value")
+    for typed, meant, likely in near_ids(names, {*dead_ends, *np.flatnonzero(unentered).tolist()}):
+        problem = f"is nearly the same as {names[meant]!r}"
+        if not mdp.terminal[typed]:
+            # A slip would have taken this state's one action away from the other.
+            if not (mdp.terminal[meant] or (mdp.available[typed] & mdp.available[meant]).any()):
+                raise table.error(
+                    (sources == typed).argmax(),
+                    f"state {names[typed]!r} is never entered, and {problem}; correct it or, "
+                    "if episodes do start there, name it in initial",
+                )
+        elif mdp.terminal[meant]:
+            if likely and entries[typed] <= entries[meant]:
+                raise dead_end(typed, problem)
+        elif likely or entries[typed] == 1:
+            raise dead_end(typed, problem)
+
+
+def _refuse_mistyped_actions(table: Table, taken: Indices, mdp: MDP) -> None:
+    """A slip makes an action that one state has, in place of one that other states have."""
+    names, offered = mdp.action_names or (), mdp.available[~mdp.terminal]
+    uses = offered.sum(axis=0)
+    for typed, meant, likely in near_ids(names, set(np.flatnonzero(uses == 1).tolist())):
+        if likely and uses[meant] > 1 and not (offered[:, typed] & offered[:, meant]).any():
+            raise table.error(
+                (taken == typed).argmax(),
+                f"action {names[typed]!r} is nearly the same as {names[meant]!r}, which other "
+                "states have; spell them alike, or give them names that differ by more",
+            )
 
 
 def _start(initial: Any, states: list[str]) -> Any:

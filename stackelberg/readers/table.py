@@ -1,38 +1,36 @@
-"""The one reader of tables in CSV files, as people and spreadsheets save them."""
+"""The one reader of tables, in CSV files and workbooks as people and spreadsheets save them."""
 
-import csv
-import os
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import chain, islice
-from pathlib import Path
-from typing import NamedTuple, TypeAlias, TypeVar
+from itertools import count, islice
+from operator import itemgetter
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stackelberg.errors import InputError
 from stackelberg.readers import cells
+from stackelberg.readers.files import File, Source
+from stackelberg.readers.header import NOTES, Column, Header, find_header, words
+from stackelberg.readers.notation import Notation
 from stackelberg.validate import Array
 
+__all__ = ["Column", "File", "Indices", "Table"]
+
 MAX_BYTES = 2**30
-_SEPARATORS = ",;\t|"
-_HEADER_WITHIN = 100
-"""How many rows of titles and notes may stand above the header."""
-_CHUNK = 2048
+_CHUNK = 512
+_HARMLESS = re.compile(
+    r"(?:.* )?(?:reward|return|prob|probability|logprob|info|currency|unit)s?"
+    r"|id|index|row|unnamed \d+|done|truncated|value|duration"
+)
+"""Headings that programs often add, and that stand for no column which a reader could miss."""
+_MOST_UNKNOWN, _MOST_VALUES = 32, 10_000
+"""How many columns that are not understood are examined, and how many distinct cells of each."""
 
 T = TypeVar("T")
-File: TypeAlias = str | os.PathLike[str]
 Indices: TypeAlias = NDArray[np.intp]
-
-
-class Column(NamedTuple):
-    """A column to look for. Headings match whatever their case, spaces and punctuation."""
-
-    aliases: str = ""
-    """Further headings that mean the same, separated by spaces."""
-    numeric: bool = False
-    required: bool = True
 
 
 class Table:
@@ -42,28 +40,15 @@ class Table:
     """
 
     def __init__(self, path: File, columns: Mapping[str, Column]) -> None:
-        if not isinstance(path, str | os.PathLike):
-            raise InputError(f"path must name a CSV file, not be {path!r:.80}")
-        self.path = Path(path)
-        try:
-            if (size := self.path.stat().st_size) > MAX_BYTES:
-                raise InputError(f"{path} has {size:,} bytes; at most {MAX_BYTES:,} are read")
-            with self.path.open(encoding="utf-8-sig", newline="") as file:
-                top = list(islice(file, _HEADER_WITHIN))
-                above, separator, places, width = self._find_header(top, columns)
-                lines = chain(top[above:], file)
-                rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-                self._gather(rows, above, places, width)
-        except UnicodeDecodeError:
-            raise InputError(f"{path} is not UTF-8 text; save it as 'CSV UTF-8'") from None
-        except (OSError, csv.Error) as error:
-            raise InputError(f"cannot read {path}: {error}") from None
-        self._decimal_comma = any(
-            cells.shows_decimal_comma(cell)
-            for name in places
-            if columns[name].numeric
-            for cell in self._distinct[name]
-        )
+        self._columns = columns
+        self._header = header = find_header(Source(path, MAX_BYTES), columns)
+        self.name = header.sheet.name
+        """The file and the sheet, for messages."""
+        places = {name: place for place, name in enumerate(header.meanings) if name}
+        self._unknown = _unknown(header)
+        self._gather(places)
+        numeric = [self._distinct[name] for name in places if columns[name].numeric]
+        self._notation = Notation(numeric, header.sheet.separator)
 
     def __contains__(self, name: str) -> bool:
         return name in self._codes
@@ -73,11 +58,32 @@ class Table:
 
     def error(self, index: int | np.integer, problem: str) -> InputError:
         """An error about the data row at ``index``."""
-        return InputError(f"{self.path}, row {self.rows[index]}: {problem}")
+        return InputError(f"{self.name}, row {self.rows[index]}: {problem}")
+
+    def refuse_unknown(
+        self, name: str, otherwise: str, could_be: Callable[[str, list[str], Indices], bool]
+    ) -> None:
+        """If the optional column ``name`` is missing, refuse a column that may be meant as it.
+
+        ``could_be`` is given the words of a heading that is not understood, the column's distinct
+        cells, and the index of each row's. ``otherwise`` says what holds without the column.
+        """
+        for place in () if name in self else self._unknown:
+            heading, distinct = self._header.headings[place], self._distinct[place]
+            said = words(heading)
+            harmless = NOTES.search(said) or (_HARMLESS.fullmatch(said) and name not in said)
+            if harmless or not "".join(distinct).strip():
+                continue
+            if could_be(said, distinct, self._codes[place]):
+                raise InputError(
+                    f"{self.name}, row {self._header.row}: the column {heading or place + 1!r:.60} "
+                    f"is not understood, and with no column for {name}, {otherwise}; head it "
+                    f"{name!r} if it is that, or add 'note' to its heading to have it ignored"
+                )
 
     def numbers(self, name: str) -> Array:
         """A column of finite numbers."""
-        parsed = self._parse(name, lambda cell: cells.number(cell, self._decimal_comma))
+        parsed = self._parse(name, self._notation.number)
         return np.array(parsed, dtype=np.float64)[self._codes[name]]
 
     def flags(self, name: str) -> NDArray[np.bool_]:
@@ -92,11 +98,16 @@ class Table:
         parsed = [self._parse(name, cells.label) for name in names]
         spelling: dict[str, str] = {}
         for name, column in zip(names, parsed, strict=True):
+            dates = [code for code, one in enumerate(self._distinct[name]) if cells.is_date(one)]
+            # Where ids may be dates, a few dates among other ids are still an accident.
+            if dates and not (self._columns[name].dates and 2 * len(dates) >= len(column)):
+                raise self._cell_error(name, dates[0], cells.MADE_A_DATE)
             for code, label in enumerate(column):
                 if (first := spelling.setdefault(cells.folded(label), label)) != label:
-                    raise self.error(
-                        self._first(name, code),
-                        f"{name} {label!r} is nearly the same as {first!r}; "
+                    raise self._cell_error(
+                        name,
+                        code,
+                        f"is nearly the same as {first!r}; "
                         "spell them alike, or give them names that differ by more",
                     )
         ids = list(spelling.values())
@@ -117,7 +128,9 @@ class Table:
         """
         find = cells.finder(ids, by_number)
         nothing = () if blank is None else {"", blank} - set(map(cells.folded, ids))
-        found = self._parse(name, lambda one: -1 if one.strip().lower() in nothing else find(one))
+        found = self._parse(
+            name, lambda one: -1 if cells.visible(one).lower() in nothing else find(one)
+        )
         return np.array(found, dtype=np.intp)[self._codes[name]]
 
     def _parse(self, name: str, parse: Callable[[str], T]) -> list[T]:
@@ -126,74 +139,72 @@ class Table:
             try:
                 parsed.append(parse(cell))
             except ValueError as error:
-                problem = f"{name} {cell.strip()!r:.60} {error}" if cell.strip() else ""
-                raise self.error(self._first(name, code), problem or f"{name} is empty") from None
+                raise self._cell_error(name, code, str(error)) from None
         return parsed
 
-    def _first(self, name: str, code: int) -> int:
-        return int((self._codes[name] == code).argmax())
+    def _cell_error(self, name: str, code: int, problem: str) -> InputError:
+        cell, first = self._distinct[name][code].strip(), (self._codes[name] == code).argmax()
+        return self.error(first, f"{name} {cell!r:.60} {problem}" if cell else f"{name} is empty")
 
-    def _find_header(
-        self, lines: list[str], columns: Mapping[str, Column]
-    ) -> tuple[int, str, dict[str, int], int]:
-        """The header's row, its separator, the place of each wanted column, and its width."""
-        meaning = {
-            _heading(alias): name
-            for name, column in columns.items()
-            for alias in (name, *column.aliases.split())
-        }
-        required = [name for name, column in columns.items() if column.required]
-        fewest = required
-        for row, line in enumerate(lines, 1):
-            for separator in _SEPARATORS:
-                header = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-                meant = [meaning.get(_heading(cell)) for cell in header]
-                missing = [name for name in required if name not in meant]
-                fewest = min(fewest, missing, key=len)
-                if missing:
-                    continue
-                places = {name: place for place, name in enumerate(meant) if name}
-                for name, place in places.items():
-                    if meant.index(name) != place:
-                        raise InputError(
-                            f"{self.path}, row {row}: the columns {header[meant.index(name)]!r} "
-                            f"and {header[place]!r} both mean {name}; keep one"
-                        )
-                return row, separator, places, len(header)
-        if not "".join(lines).strip():
-            raise InputError(f"{self.path} is empty")
-        raise InputError(
-            f"{self.path} has no column for {', '.join(fewest)}; "
-            f"it needs a header such as {','.join(required)}"
-        )
-
-    def _gather(
-        self, rows: Iterator[list[str]], above: int, places: dict[str, int], width: int
-    ) -> None:
-        seen: dict[str, dict[str, int]] = {name: {} for name in places}
-        codes: dict[str, list[Indices]] = {name: [] for name in places}
+    def _gather(self, wanted: dict[str, int]) -> None:
+        """Read the wanted columns by their names, and the unknown ones by their places."""
+        places: dict[str | int, int] = {place: place for place in self._unknown}
+        places.update(wanted.items())
+        seen = {key: defaultdict[str, int](count().__next__) for key in places}
+        codes: dict[str | int, list[Indices]] = {key: [] for key in places}
         numbers = []
-        filled = (entry for entry in enumerate(rows, above + 1) if "".join(entry[1]).strip())
+        filled = self._filled_rows(list(wanted.values()), max(places.values()))
         while chunk := list(islice(filled, _CHUNK)):
-            for number, row in chunk:
-                if len(row) != width:
-                    if "".join(row[width:]).strip():
-                        raise InputError(
-                            f"{self.path}, row {number}: {len(row)} cells stand under {width} "
-                            "headings; put quotes around a cell that holds the separator"
-                        )
-                    row.extend([""] * (width - len(row)))
-            numbers.append(np.array([number for number, _ in chunk]))
-            for name, place in places.items():
-                known = seen[name]
-                column = [known.setdefault(row[place], len(known)) for _, row in chunk]
-                codes[name].append(np.array(column, dtype=np.intp))
+            numbers.append(np.fromiter(map(itemgetter(0), chunk), np.intp))
+            rows = list(map(itemgetter(1), chunk))
+            for key, place in places.items():
+                if key in wanted or len(seen[key]) <= _MOST_VALUES:
+                    column = map(seen[key].__getitem__, map(itemgetter(place), rows))
+                    codes[key].append(np.fromiter(column, np.intp, len(rows)))
         if not numbers:
-            raise InputError(f"{self.path} has a header but no rows")
+            raise InputError(f"{self.name} has a header but no rows")
         self.rows = np.concatenate(numbers)
-        self._distinct = {name: list(known) for name, known in seen.items()}
-        self._codes = {name: np.concatenate(column) for name, column in codes.items()}
+        self._distinct = {key: list(known) for key, known in seen.items()}
+        self._codes = {key: np.concatenate(column) for key, column in codes.items()}
+
+    def _filled_rows(
+        self, wanted: list[int], last: int
+    ) -> Iterator[tuple[int, Sequence[str] | Mapping[int, str]]]:
+        """The rows that say anything in a wanted column."""
+        sheet, _, headings, meanings = self._header
+        width, first = len(headings), wanted[0]
+        # Where the digits after the comma of 1,5 would land unnoticed.
+        spills = [
+            place + 1
+            for place, name in enumerate(meanings[:-1])
+            if name and self._columns[name].numeric and sheet.separator == ","
+            if not headings[place + 1] or NOTES.search(words(headings[place + 1]))
+        ]
+        for number, row in sheet.rows:
+            cut: Sequence[str] | Mapping[int, str] = row
+            if len(row) <= last:
+                cut = defaultdict(str, enumerate(row))
+            elif len(row) > width and sheet.separator and "".join(row[width:]).strip():
+                raise InputError(
+                    f"{self.name}, row {number}: {len(row)} cells stand under {width} "
+                    "headings; put quotes around a cell that holds the separator"
+                )
+            for place in spills:
+                both = ",".join(row[place - 1 : place + 1])
+                if re.fullmatch(r"-?\d+,(?:\d+|\d{3}[.]\d+)", both):
+                    raise InputError(
+                        f"{self.name}, row {number}: {both!r:.60} may be one number or two cells; "
+                        "write the number with no comma, or a word in the note"
+                    )
+            if cut[first].strip() or any(cut[place].strip() for place in wanted):
+                yield number, cut
 
 
-def _heading(cell: str) -> str:
-    return re.sub(r"[^\w']|_", "", cells.folded(cell))
+def _unknown(header: Header) -> list[int]:
+    """The places of the columns that are not understood.
+
+    Columns with no heading at either side of the table are its row numbers and its margin.
+    """
+    headed = [place for place, heading in enumerate(header.headings) if heading]
+    inside = range(headed[0], headed[-1] + 1)
+    return [place for place in inside if not header.meanings[place]][:_MOST_UNKNOWN]

@@ -6,9 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from stackelberg import validate
+from stackelberg.errors import InputError
 from stackelberg.mdp.model import MAX_PAIRS, MDP
 from stackelberg.validate import Array
+
+_FREE_PAIRS, _PAIRS_PER_TRANSITION = 2_000_000, 20
+"""A model holds tables of every state and action, listed or not. It may have the first number of
+pairs, or the second for each transition; more would let a short list take gigabytes."""
 
 
 class Transitions(NamedTuple):
@@ -24,7 +28,13 @@ class Transitions(NamedTuple):
     def model(self, **settings: Any) -> MDP:
         """An action that is not listed is unavailable, and a state with none ends the episode."""
         states, actions = self.shape
-        validate.whole("the number of states times actions", states * actions, high=MAX_PAIRS)
+        most = min(max(_FREE_PAIRS, _PAIRS_PER_TRANSITION * len(self.pairs)), MAX_PAIRS)
+        if states * actions > most:
+            raise InputError(
+                f"{states:,} states and {actions:,} actions make {states * actions:,} pairs, but "
+                f"{len(self.pairs):,} transitions may make at most {most:,}; let the states share "
+                "their actions' names, as by numbering each state's actions from 0"
+            )
         available = self._total(np.ones(len(self.pairs))) > 0
         final = ~available.any(axis=1)
         # One action only, so that a softmax follower earns no entropy bonus there.

@@ -1,7 +1,12 @@
+import datetime
+import itertools
+from re import escape
+
 import gymnasium
 import numpy as np
 import pytest
 from episode_logs import logged_design, write_log
+from spreadsheets import workbook
 
 from stackelberg import MDP, InputError, L1Cost
 from stackelberg.incentive.published import grid_game, small_game
@@ -18,13 +23,16 @@ LOG = """round,episode,step,state,action
 2,1,2,7,
 """
 PAYMENTS = "round,state,action,payment\n2,11,a,1.5\n2,12,,0.25\n"
+NAMED = LOG.replace("\n1,", "\nbefore,").replace("\n2,", "\ntrial,")
+TRIAL = PAYMENTS.replace("\n2,", "\ntrial,")
 
 
 def read(folder, log=LOG, payments=PAYMENTS):
     game = small_game()
-    (folder / "log.csv").write_text(log)
-    if isinstance(payments, str):
-        (folder / "payments.csv").write_text(payments)
+    (folder / "log.csv").write_bytes(log.encode() if isinstance(log, str) else log)
+    if isinstance(payments, str | bytes):
+        saved = payments.encode() if isinstance(payments, str) else payments
+        (folder / "payments.csv").write_bytes(saved)
         payments = folder / "payments.csv"
     return read_log(folder / "log.csv", payments, game.mdp, game.payment_map)
 
@@ -62,7 +70,46 @@ def test_logs_as_people_keep_them(tmp_path, log):
         ("episode,state,action\n1,0,\n", None, "no row with an action"),
         (LOG, PAYMENTS.replace("2,11", "0,11"), "row 2: round '0' is not one of 1, 2"),
         (LOG, PAYMENTS + "2,11,a,1\n", "row 4: an earlier row"),
-        (LOG.replace("2,1,0", "#N/A,1,0"), PAYMENTS, "row 6: round '#N/A' is not a number"),
+        (LOG.replace("2,1,0", "#N/A,1,0"), PAYMENTS, "row 6: round '#N/A' marks an error"),
+        (LOG.replace("2,1,0", "two,1,0"), PAYMENTS, "row 6: round 'two' is not a number"),
+        (NAMED.replace("trial,1,0", "trail,1,0"), TRIAL, "row 6: .*nearly the same as 'trial'"),
+        (NAMED.replace("trial,1,0", "trual,1,0"), {"trial": 1}, "row 6: .*payment of 0"),
+        (
+            NAMED.replace("trial", "trail"),
+            TRIAL,
+            "row 2: round 'trial' .*nearly the same as 'trail'",
+        ),
+        (NAMED.replace("before,1,0", "befor,1,0"), TRIAL, "row 2: .*nearly the same as 'before'"),
+        (NAMED.replace("before,1,0", "NA,1,0"), TRIAL, "row 2: .*missing value"),
+        (LOG.replace("round", "phase"), [1.0], "row 1: the column 'phase' .*head it 'round'"),
+        (LOG.replace("round", "Round value"), None, "'Round value' is not understood"),
+        (LOG, PAYMENTS.replace("action", "action_name"), "'action_name' .*head it 'action'"),
+        (LOG, PAYMENTS.replace("action", ""), "the column 3 is not understood"),
+        (LOG, PAYMENTS.replace("round", "week"), "'week' is not understood"),
+        ("episode,n,state,action,round\n1,1,2,a,1\n1,0,0,b,1", None, "'n' .*head it 'step'"),
+        (LOG, "round;state;payment\n2;11;1.250\n2;12;980", "row 2: payment '1.250' is ambiguous"),
+        *[
+            (
+                LOG.replace("2,1,1,3", f"2,{episode},1,3"),
+                None,
+                f"row 7: episode '{escape(episode)}'",
+            )
+            for episode in [
+                "NaN",
+                "n/a",
+                "#DIV/0!",
+                "#NV",
+                "NA",
+                "null",
+                "None",
+                "-",
+                "inf",
+                "l",
+                "02-Jan",
+                "1.2E+15",
+            ]
+        ],
+        ("episode,state,action\nmonday,0,b\nmonday,2,a\nmodnay,6,d", None, "row 4: .*'monday'"),
         (LOG, "state,payment\n11,1\n", "several rounds"),
         (LOG, {3: [1.0]}, "round 3 is not one of"),
         (LOG, {2: [1.0, 2.0]}, r"payments\[2\]: x must have shape"),
@@ -72,6 +119,49 @@ def test_logs_as_people_keep_them(tmp_path, log):
 def test_a_faulty_log_is_refused_with_its_row(tmp_path, log, payments, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, log, payments)
+
+
+def dated(cell):
+    return {"before": datetime.date(2030, 1, 1), "trial": datetime.date(2030, 2, 1)}.get(cell, cell)
+
+
+def renamed(before, trial):
+    return [text.replace("before", before).replace("trial", trial) for text in (NAMED, TRIAL)]
+
+
+@pytest.mark.parametrize(
+    ("log", "payments"),
+    [
+        (workbook(LOG, PAYMENTS), workbook(LOG, PAYMENTS)),
+        (workbook(NAMED, convert=dated), TRIAL.replace("trial", "2030-02-01")),
+        (renamed("avant", "été")[0].encode("cp1252"), renamed("", "été")[1].encode("utf-16")),
+        renamed("trial1", "trial2"),
+        renamed("week A", "week B"),
+        renamed("none", "01/02/2030"),
+        renamed("unpaid", "paid"),
+        (NAMED.replace("before", "trail"), TRIAL + "trail,0,,0"),
+        (LOG.replace("\n", ",x\n").replace("action,x", "action,weather"), PAYMENTS),
+        (LOG.replace("step", "tick"), PAYMENTS.replace("payment", "payment,approved by")),
+    ],
+    ids=itertools.count(),
+)
+def test_logs_and_payments_as_people_save_them(tmp_path, log, payments):
+    (nothing, first), (paid, second) = read(tmp_path, log, payments)
+    assert not nothing.any()
+    assert paid[11:].tolist() == [[1.5, 0, 0, 0], [0.25] * 4]
+    assert (first.states.tolist(), second.states.tolist()) == ([0, 2, 6, 10], [0, 3])
+
+
+@pytest.mark.parametrize("extra", ["reward", "Notes", "weather note", "timestamp", "Unnamed: 0"])
+def test_a_harmless_column_is_ignored_where_a_known_one_is_missing(tmp_path, extra):
+    log = f"{extra},episode,state,action\n0,1,0,b\n1,1,2,a"
+    ((paid, episodes),) = read(tmp_path, log, f"{extra},state,payment\n0,11,2")
+    assert (paid[11].tolist(), episodes.states.tolist()) == ([2] * 4, [0, 2])
+
+
+def test_an_action_that_is_merged_down_is_not_taken_for_every_action(tmp_path):
+    payments = workbook(PAYMENTS, edit=lambda sheet: sheet.merge_cells("C2:C3"))
+    assert read(tmp_path, LOG, payments)[1][0][12].tolist() == [0.25, 0, 0, 0]
 
 
 def test_a_log_of_a_gymnasium_environment(tmp_path):

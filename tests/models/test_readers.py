@@ -68,7 +68,6 @@ def test_files_as_people_save_them_give_one_model(tmp_path, text):
         (CLEAN.replace("1200.5", "1200,5"), "row 5: 6 cells"),
         (CLEAN.replace(",", ";").replace("0.75", "0,75"), "row 3: .*one mark"),
         (CLEAN.replace("walk,park", "walk,Park"), "row 2: .*'Park' is nearly the same as 'park'"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
     ],
 )
 def test_a_doubtful_file_is_refused_with_its_row(tmp_path, text, message):
@@ -80,7 +79,7 @@ def test_missing_and_oversized_files_are_refused(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="cannot read"):
         MDP.from_csv(tmp_path / "absent.csv")
     monkeypatch.setattr(table, "MAX_BYTES", 10)
-    with pytest.raises(InputError, match="at most 10"):
+    with pytest.raises(InputError, match="limit of 10 bytes"):
         read(tmp_path, CLEAN)
 
 
