@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -13,7 +14,8 @@ import psutil
 
 from stackelberg import sweep
 
-RUN = str(Path(__file__).parents[1] / "run.py")
+ROOT = Path(__file__).parents[1]
+RUN = str(ROOT / "run.py")
 
 SCENARIO = '''\
 """A leader that guesses, and misbehaves for the seeds that it is told to."""
@@ -118,6 +120,19 @@ def project(folder):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
     return folder / "guess.py"
+
+
+def checkout(folder, links=True):
+    """Copy the product into the folder. Without links, they are as Git for Windows makes them."""
+    linked = ("agents", "scenarios")
+    for name in ("stackelberg", *linked):
+        ignored = shutil.ignore_patterns("*.nb[ic]*", *linked)
+        shutil.copytree(ROOT / name, folder / name, ignore=ignored)
+    for name in linked:
+        link = folder / "stackelberg" / name
+        (link.symlink_to if links else link.write_text)(f"../{name}")
+    shutil.copy(RUN, folder)
+    return folder
 
 
 def quiet(scenario, out, **options):
