@@ -5,6 +5,9 @@ A leader plans for the length of its run, so each point is a run of its own.
 
 from typing import Any
 
+import numpy as np
+from scipy import stats
+
 from stackelberg import Exhibit, Pairing
 from stackelberg.agents import RewardLearningDesign, SoftmaxFollower
 from stackelberg.incentive.published import Instance, paper_game
@@ -30,16 +33,17 @@ def report(sweep: Sweep) -> list[Exhibit]:
     exhibits = []
     for instance, rows in runs.groupby("instance"):
         values = rows.pivot_table(
-            "value", ["leader", "used"], "follower", ["mean", "sem"], dropna=False
+            "value", ["leader", "used"], "follower", ["mean", "sem", "count"], dropna=False
         )
+        margin = stats.t.ppf(0.975, values["count"] - 1) * values["sem"].to_numpy()
         data: dict[str, Any] = {
             "axis": "trajectories used",
             "column": [f"value against {name}" for name in values["mean"]],
             "line": values.index.get_level_values("leader").tolist(),
             "at": values.index.get_level_values("used").to_numpy(),
             "mean": values["mean"].to_numpy().T,
-            "margin": 1.96 * values["sem"].fillna(0).to_numpy().T,
-            "note": "normal approximation",
+            "margin": np.nan_to_num(margin).T,
+            "note": "",
         }
         exhibits.append(Exhibit(f"trajectories-{instance!s}", "trend", data))
     return exhibits

@@ -67,6 +67,16 @@ def test_intervals_are_students():
     assert (means.value_low, means.value_high) == pytest.approx(tuple(expected))
 
 
+@pytest.mark.parametrize("seeds", [1, 3])
+def test_the_bars_of_unknown_reward_are_the_intervals_of_its_table(seeds):
+    axes = {"leader": "AdaptiveDesign", "follower": "SoftmaxFollower", "rounds": [4, 8]}
+    saved = quiet("unknown_reward", "out", instance="small", trajectories=5, seeds=seeds, **axes)
+    means = pd.read_csv("out/means.csv")
+    expected = (means.value_high - means.value).tolist() if seeds > 1 else [0, 0]
+    assert seeds == 1 or min(expected) > 0
+    assert saved.report[0].data["margin"][0] == pytest.approx(expected, rel=1e-5)
+
+
 @pytest.mark.parametrize(
     ("pause", "limit", "cause"), [(0, None, "ArithmeticError: unlucky"), (60, 0.5, "time limit")]
 )
