@@ -4,11 +4,14 @@ import argparse
 import atexit
 import gc
 import sys
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from stackelberg.errors import InputError
+from stackelberg.sweeps.messages import SweepWarning
 from stackelberg.sweeps.outline import bundled, find_scenario, outline
 from stackelberg.sweeps.parameters import Parameter, Typed, check_names
 
@@ -27,29 +30,61 @@ _MOST_CAUSES = 5
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command. The status is 0 if every row is ok, 1 if any failed, and 2 for bad input."""
+    """Run a command. The status is 0 if every row is ok, 1 if any failed, and 2 for an error."""
     if arguments is None:
         # Collecting the libraries' objects at exit takes a tenth of a small run.
         atexit.register(gc.freeze)
     parser = _parser()
     options = parser.parse_intermixed_args(arguments)
     try:
-        if options.redraw is not None:
-            return _redraw(options.redraw, options.out)
-        if options.scenario is None:
-            print(parser.format_help(), _catalogue(), sep="\n")
-            return 0 if options.help else 2
-        path = find_scenario(options.scenario)
-        if options.help:
-            print(_about(path), parser.format_help(), sep="\n\n", end="")
-            return 0
-        return _run(path, _assignments(path, options.values), options)
+        with _plain_warnings():
+            return _command(parser, options)
     except InputError as error:
         print(f"error: {error}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
         return 2
     except KeyboardInterrupt as stop:
         print("Interrupted.", *getattr(stop, "__notes__", ()), file=sys.stderr)
         return 130
+
+
+def _command(parser: argparse.ArgumentParser, options: argparse.Namespace) -> int:
+    if options.redraw is not None:
+        return _redraw(options.redraw, options.out)
+    if options.scenario is None:
+        _print(f"{parser.format_help()}\n{_catalogue()}")
+        return 0 if options.help else 2
+    path = find_scenario(options.scenario)
+    if options.help:
+        _print(f"{_about(path)}\n\n{parser.format_help().rstrip()}")
+        return 0
+    return _run(path, _assignments(path, options.values), options)
+
+
+@contextmanager
+def _plain_warnings() -> Iterator[None]:
+    """Show a sweep's warnings as a line each, without the source that raised them."""
+    usual = warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
+        if category is SweepWarning:
+            print(f"warning: {message}", file=sys.stderr)
+        else:
+            usual(message, category, *where, **more)
+
+    with warnings.catch_warnings(action="default", category=SweepWarning):
+        warnings.showwarning = show
+        yield
+
+
+def _print(text: str) -> None:
+    try:
+        print(text, flush=True)
+    except OSError as error:
+        # Or Python would fail again, as it flushes at exit.
+        with suppress(OSError):
+            sys.stdout.close()
+        if not isinstance(error, BrokenPipeError):
+            raise InputError(f"cannot write to standard output: {error.strerror}") from None
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -152,7 +187,7 @@ def _show(saved: "Sweep", out: Path) -> int:
     from stackelberg.sweeps.tables import describe
 
     out = out.relative_to(Path.cwd()) if out.is_relative_to(Path.cwd()) else out
-    print(f"{describe(saved)}\n\nSaved in {out}", flush=True)
+    _print(f"{describe(saved)}\n\nSaved in {out}")
     if saved.failures:
         tracebacks = (row["traceback"] for row in saved.failures if row["traceback"])
         lines = [next(tracebacks, ""), f"{len(saved.failures):,} failed:"]

@@ -7,15 +7,18 @@ import subprocess
 import sys
 import time
 import uuid
+from importlib.util import find_spec
 from pathlib import Path
 
 import pandas as pd
 import psutil
+import pytest
 
 from stackelberg import sweep
 
 ROOT = Path(__file__).parents[1]
 RUN = str(ROOT / "run.py")
+needs_ray = pytest.mark.skipif(not find_spec("ray"), reason="Ray has no wheel for this system")
 
 SCENARIO = '''\
 """A leader that guesses, and misbehaves for the seeds that it is told to."""
@@ -44,6 +47,8 @@ class Guesser(Leader):
             with open(os.path.join(signals, "begun"), "a") as log:
                 print(seed, file=log)
             while seed >= 2 and os.path.exists(os.path.join(signals, "hold")):
+                if os.path.exists(os.path.join(signals, f"free-{seed}")):
+                    break
                 time.sleep(0.02)
         match self.faults.get(seed):
             case "raise":
@@ -144,6 +149,10 @@ def quiet(scenario, out, **options):
 
 def table(out):
     return pd.read_csv(Path(out) / "summary.csv")
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
 def wait_for(condition, seconds=90):

@@ -1,5 +1,6 @@
 """Turning an exhibit into a PNG file. Its kind names the module here that draws it."""
 
+import io
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -8,6 +9,7 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
+from stackelberg.atomic import write_whole
 from stackelberg.errors import InputError
 from stackelberg.game import Exhibit
 
@@ -21,4 +23,6 @@ def render(exhibit: Exhibit, file: Path) -> None:
     with matplotlib.rc_context({"axes.spines.top": False, "axes.spines.right": False}):
         figure = Figure(figsize=(7, 4.5), dpi=110, layout="constrained")
         module.draw(figure, {key: np.asarray(value) for key, value in exhibit.data.items()})
-        figure.savefig(file, pil_kwargs={"compress_level": 1})
+        picture = io.BytesIO()
+        figure.savefig(picture, format="png", pil_kwargs={"compress_level": 1})
+    write_whole(file, picture.getvalue())

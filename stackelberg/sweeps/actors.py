@@ -5,10 +5,12 @@ import time
 from typing import Any, NamedTuple
 
 import ray
-from ray.exceptions import RayError, RayTaskError
+from ray.exceptions import OutOfMemoryError, RayError, RayTaskError
 
 from stackelberg.sweeps.backlog import TRIES, Job
+from stackelberg.sweeps.connection import check_alive
 from stackelberg.sweeps.ledger import Ledger
+from stackelberg.sweeps.messages import RayFailure, one_line, some_of
 from stackelberg.sweeps.shipping import Parcel, pickled
 from stackelberg.sweeps.worker import Worker
 from stackelberg.version import VERSION
@@ -16,6 +18,8 @@ from stackelberg.version import VERSION
 _POLL = 0.25
 _RECOUNT = 5.0
 _GRACE = 5.0
+_LEAST_ASKED, _MOST_ASKED = 32, 1024
+"""Workers asked for beyond a cluster's CPUs: more make it grow sooner, and load Ray's scheduler."""
 
 
 class _Call(NamedTuple):
@@ -33,48 +37,72 @@ class Pool:
     an actor gets one only when it is ready and idle.
     """
 
-    def __init__(self, ledger: Ledger, parcel: Parcel, workers: int | None) -> None:
+    def __init__(self, ledger: Ledger, parcel: Parcel, workers: int | None, may_grow: bool) -> None:
         """Without a number of ``workers``, there is one for each CPU, also as a cluster grows."""
-        self.ledger, self.backlog, self.workers = ledger, ledger.backlog, workers
+        self.ledger, self.backlog = ledger, ledger.backlog
+        self.workers, self._may_grow = workers, may_grow
         self._parcel = ray.put(parcel)
         self._class: Any = ray.remote(num_cpus=1)(Worker)
         self._calls: dict[Any, _Call] = {}
         self._idle: list[Any] = []
-        self._size, self._recount, self._false_starts = 0, 0.0, 0
+        self._size, self._wanted, self._recount, self._false_starts = 0, 0, 0.0, 0
 
     def run(self) -> None:
         """Work through the backlog."""
         try:
             while self.backlog or self._busy():
                 self._staff()
-                self._deal()
                 ready, _ = ray.wait(list(self._calls), timeout=_POLL)
+                check_alive()
                 for reference in ready:
                     self._collect(reference)
                 if not ready:
                     self.ledger.show(note="" if self._busy() else " (waiting for workers)")
                 self._stop_overdue()
         finally:
-            if closing := [actor.close.remote() for actor in self._idle]:
-                ray.wait(closing, num_returns=len(closing), timeout=_GRACE)
-            for actor in (*self._idle, *(call.actor for call in self._calls.values())):
-                ray.kill(actor)
+            for call in self._calls.values():
+                if call.job is not None:
+                    self.backlog.finish(call.job, 0)
+            self._dismiss(self._idle, list(self._calls))
 
-    def _busy(self) -> bool:
-        return any(call.job is not None for call in self._calls.values())
+    def _busy(self) -> int:
+        return sum(call.job is not None for call in self._calls.values())
 
     def _staff(self) -> None:
-        if time.monotonic() > self._recount:
-            self._recount = time.monotonic() + _RECOUNT
-            size = self.workers or max(1, int(ray.cluster_resources().get("CPU", 0)))
-            if size > self._size:
-                self.backlog.spread(size)
-            self._size = size
-        if missing := max(0, self._size - len(self._calls) - len(self._idle)):
-            starting = sum(call.job is None for call in self._calls.values())
-            for _ in range(min(missing, self.backlog.waiting - starting - len(self._idle))):
-                actor = self._class.remote()
-                self._calls[actor.prepare.remote(self._parcel, VERSION)] = _Call(actor)
+        """Give out jobs, and keep as many actors as there is work for.
+
+        An autoscaler adds nodes for actors that wait for a CPU, and takes away nodes that hold
+        none. Unlike ``request_resources``, such demand ends with the driver, however that ends.
+        """
+        if due := time.monotonic() > self._recount:
+            self._count()
+        self._deal()
+        wanted = min(self._wanted, self._busy() + self.backlog.waiting)
+        missing = wanted - len(self._calls) - len(self._idle)
+        for _ in range(missing):
+            actor = self._class.remote()
+            self._calls[actor.prepare.remote(self._parcel, VERSION)] = _Call(actor)
+        # Only now and then, as a job that comes back may leave work for them.
+        if due and missing < 0:
+            starting = [one for one, call in self._calls.items() if call.job is None]
+            self._dismiss(self._idle, starting[::-1][:-missing])
+
+    def _count(self) -> None:
+        self._recount = time.monotonic() + _RECOUNT
+        size = self.workers or max(1, int(ray.cluster_resources().get("CPU", 0)))
+        if size > self._size:
+            self.backlog.spread(size)
+        self._wanted = self._size = size
+        if self._may_grow and not self.workers:
+            most = size + min(max(size, _LEAST_ASKED), _MOST_ASKED)
+            self._wanted = max(size, min(most, self._busy() + self.backlog.total_width(most)))
+
+    def _dismiss(self, idle: list[Any], calls: list[Any]) -> None:
+        if closing := [actor.close.remote() for actor in idle]:
+            ray.wait(closing, num_returns=len(closing), timeout=_GRACE)
+        for actor in (*idle, *(self._calls.pop(reference).actor for reference in calls)):
+            ray.kill(actor)
+        idle.clear()
 
     def _deal(self) -> None:
         while self._idle and self.backlog:
@@ -87,7 +115,7 @@ class Pool:
     def _collect(self, reference: Any) -> None:
         actor, job, _ = self._calls.pop(reference)
         try:
-            batch = ray.get(reference)
+            answer = ray.get(reference)
         except RayError as error:
             ray.kill(actor)
             if job is not None:
@@ -96,13 +124,20 @@ class Pool:
             # A node that goes while its actors start takes them all at once.
             self._false_starts += 1
             if self._false_starts >= TRIES * self._size:
-                raise RuntimeError("the workers could not load the scenario") from error
+                raise RayFailure(f"no worker could load the scenario: {_cause(error)}") from None
             return
         self._idle.append(actor)
-        if job is None:
-            self._false_starts = 0
-        else:
-            self.ledger.settle(job, batch)
+        if job is not None:
+            self.ledger.settle(job, answer)
+            return
+        node, software = answer
+        if other := software.differences(self.ledger.plan.inputs.software):
+            raise RayFailure(
+                f"the worker on {node} has {some_of(other)}. Every node needs the driver's code "
+                "and libraries, as they were when the sweep began"
+            )
+        # It may be the first of a new node, for which the jobs are cut anew.
+        self._false_starts, self._recount = 0, 0.0
 
     def _stop_overdue(self) -> None:
         now = time.monotonic()
@@ -116,5 +151,7 @@ class Pool:
 
 def _cause(error: RayError) -> str:
     if isinstance(error, RayTaskError):
-        return f"{type(error.cause).__name__}: {error.cause}"
-    return f"the worker died in each of {TRIES} tries at this run ({type(error).__name__})"
+        return f"{type(error.cause).__name__}: {one_line(error.cause)}"
+    if isinstance(error, OutOfMemoryError):
+        return "Ray killed the worker because its machine ran out of memory; try fewer workers"
+    return f"the worker died in each of {TRIES} tries ({type(error).__name__})"

@@ -1,14 +1,17 @@
 """Nested data with arrays in it, as a NumPy ``.npz`` file without pickles.
 
-docs/results.md describes the layout. A change to it needs a new ``folder.FORMAT``, and a reader
-for the old one.
+docs/results.md describes the layout. A change that an earlier reader would misread needs a new
+``folder.FORMAT``, and a reader for the old one.
 """
 
 import io
 import json
 import math
-from collections.abc import Mapping
+import zipfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -41,17 +44,42 @@ def pack(tables: Mapping[str, Mapping[str, NDArray[Any]]], documents: Mapping[st
         ends[pool] = start + array.size
         return {"$pool": pool, "start": start, "shape": array.shape}
 
-    members: dict[str, Any] = {
-        name: np.frombuffer(json.dumps(document, default=refer).encode(), np.uint8)
-        for name, document in documents.items()
-    }
+    members = {name: _text(document, refer) for name, document in documents.items()}
     members |= {name: np.concatenate(arrays) for name, arrays in pools.items()}
     for name, columns in tables.items():
         types = [(key, column.dtype) for key, column in columns.items()]
         members[name] = np.rec.fromarrays(list(columns.values()), dtype=types)
-    buffer = io.BytesIO()
-    np.savez(buffer, allow_pickle=False, **members)
+    return _zipped(members)
+
+
+def with_document(content: bytes, name: str, plain: Any) -> bytes:
+    """A packed file with one more document, which holds no arrays."""
+    return _zipped({name: _text(plain)}, content)
+
+
+def _text(document: Any, default: Callable[[Any], Any] | None = None) -> NDArray[Any]:
+    return np.frombuffer(json.dumps(document, default=default).encode(), np.uint8)
+
+
+def _zipped(members: Mapping[str, NDArray[Any]], earlier: bytes = b"") -> bytes:
+    buffer = io.BytesIO(earlier)
+    with zipfile.ZipFile(buffer, "a") as archive:
+        for name, array in members.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                # Version 3 holds any number of columns, with names in any script.
+                np.lib.format.write_array(member, array, (3, 0), allow_pickle=False)
     return buffer.getvalue()
+
+
+@contextmanager
+def opened(file: Path, verify: bool = False) -> Iterator[Mapping[str, NDArray[Any]]]:
+    """A packed file's members. ``verify`` first holds every one of them to its checksum."""
+    # A header names each column, so NumPy's own limit would allow only a few hundred.
+    most = file.stat().st_size
+    with file.open("rb") as stream, np.lib.npyio.NpzFile(stream, max_header_size=most) as archive:
+        if verify and archive.zip and (member := archive.zip.testzip()):
+            raise zipfile.BadZipFile(f"{member} fails its checksum")
+        yield archive
 
 
 def document(archive: Mapping[str, NDArray[Any]], name: str) -> Any:

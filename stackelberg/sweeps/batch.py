@@ -13,6 +13,7 @@ from stackelberg.errors import InputError
 from stackelberg.pairing import Pairing, Progress
 from stackelberg.result import Result, history_columns, summary_columns
 from stackelberg.sweeps.archive import pack
+from stackelberg.sweeps.audit import Audit, Usage
 from stackelberg.sweeps.scenario import Scenario
 
 SAVE_EVERY = 1.0
@@ -36,6 +37,8 @@ class Batch(NamedTuple):
     ok: int
     failed: int
     content: bytes
+    usage: Usage = Usage({}, [], [])
+    """The files that its player has used since its last batch."""
 
 
 class Overdue(BaseException):
@@ -45,11 +48,17 @@ class Overdue(BaseException):
 class Player:
     """Plays tasks, and keeps the last pairing for the next."""
 
-    def __init__(self, scenario: Scenario, first: Pairing | None = None) -> None:
-        self.scenario, self.built = scenario, {} if first is None else {0: first}
+    def __init__(self, scenario: Scenario, audit: Audit, first: Pairing | None = None) -> None:
+        self.scenario, self.audit = scenario, audit
+        self.built = {} if first is None else {0: first}
 
     def play(self, task: Task, progress: Progress | None = None) -> Batch | None:
         """Play until a save is due. None means that the time limit passed."""
+        with self.audit.listening():
+            batch = self._play(task, progress)
+        return None if batch is None else batch._replace(usage=self.audit.take())
+
+    def _play(self, task: Task, progress: Progress | None) -> Batch | None:
         if task.setting not in self.built:
             try:
                 self.built = {task.setting: self.scenario.build(task.values)}

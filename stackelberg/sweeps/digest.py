@@ -4,9 +4,11 @@ Pickles will not do: they hold line numbers, random names of classes, and sets i
 """
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cached_property
-from types import CodeType, FunctionType, ModuleType
+from pathlib import PurePath
+from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -14,8 +16,15 @@ import numpy as np
 from stackelberg.sweeps.files import is_installed
 
 
-def digest(value: Any) -> str:
-    """Changes when the value does, or any code of the user's that it refers to."""
+def _spelling(part: Any) -> str:
+    return part.__name__ if isinstance(part, ModuleType) else str(part)
+
+
+def digest(value: Any, visit: Callable[[Any], str | None] = _spelling) -> str:
+    """Changes when the value does, or any code of the user's that it refers to.
+
+    ``visit`` is shown each text, path and module in it, and says what stands for that.
+    """
     total = hashlib.sha256()
     seen: dict[int, Any] = {}
     stack = [value]
@@ -23,7 +32,9 @@ def digest(value: Any) -> str:
         one = stack.pop()
         if isinstance(one, np.ndarray) and not one.dtype.hasobject:
             total.update(f"{one.dtype}{one.shape}".encode() + one.tobytes())
-        elif one is None or isinstance(one, int | float | complex | str | bytes):
+        elif isinstance(one, str | PurePath | ModuleType):
+            total.update(f"{visit(one)!r},".encode())
+        elif one is None or isinstance(one, int | float | complex | bytes):
             total.update(f"{one!r},".encode())
         elif isinstance(one, tuple):
             stack += [len(one), *one]
@@ -37,20 +48,19 @@ def _parts(one: Any) -> list[Any]:
     match one:
         case list():
             return [tuple(one)]
-        case dict():
+        case dict() | MappingProxyType():
             return [tuple(one.items())]
         case set() | frozenset():
             return sorted(map(digest, one))
-        case ModuleType():
-            return [one.__name__]
         case CodeType():
-            return [one.co_code, one.co_consts, one.co_names]
+            return [one.co_code, one.co_consts, one.co_names, one.co_varnames]
         case FunctionType() | type() if is_installed(one.__module__):
-            return [one.__module__, one.__qualname__]
+            # A function that a library made for the occasion holds the arguments that it was given.
+            made = isinstance(one, FunctionType) and "<locals>" in one.__qualname__
+            return [one.__module__, one.__qualname__, *(_captured(one) if made else ())]
         case FunctionType():
             used = [one.__globals__.get(name) for name in _names(one.__code__)]
-            cells = [cell.cell_contents for cell in one.__closure__ or ()]
-            return [one.__code__, one.__defaults__, one.__kwdefaults__, used, cells]
+            return [one.__code__, used, *_captured(one)]
         case type():
             hidden = ("__module__", "__dict__", "__firstlineno__", "__slotnames__", "_abc_impl")
             return [one.__bases__, {k: v for k, v in vars(one).items() if k not in hidden}]
@@ -68,6 +78,13 @@ def _parts(one: Any) -> list[Any]:
         return [type(one), one.__reduce_ex__(4)[1:]]
     except TypeError:
         return [type(one)]
+
+
+def _captured(function: Any) -> Iterator[Any]:
+    yield from (function.__defaults__, function.__kwdefaults__)
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # A variable that has no value yet.
+            yield cell.cell_contents
 
 
 def _names(code: CodeType) -> Iterator[str]:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from stackelberg.game import Exhibit
 from stackelberg.plots.render import render
+from stackelberg.sweeps.folder import writing
 from stackelberg.sweeps.means import Estimate, by_setting, estimate
 from stackelberg.sweeps.parameters import ROLES
 from stackelberg.sweeps.saved import Row, Sweep
@@ -20,18 +21,21 @@ MOST_EXHIBITED = 6
 """Settings whose game's pictures are drawn unasked; ``Sweep.plot`` draws any of the others."""
 _SEEDS_IN_A_BAND = 1024
 _POINTS = 200
+_ELSEWHERE = "; --redraw with --out draws the plots in another folder"
 
 
 def draw_all(sweep: Sweep, out: Path) -> list[Path]:
     """Draw every plot of the sweep into ``out``."""
-    out.mkdir(parents=True, exist_ok=True)
+    with writing(out, _ELSEWHERE):
+        out.mkdir(parents=True, exist_ok=True)
     files: list[Path] = []
     general = [*_curves(sweep), *_trends(sweep), *_heat_map(sweep)]
     for exhibit in (*general, *_of_games(sweep), *sweep.report):
         if exhibit.kind != "table":
             file = out / f"{file_stem(exhibit.name)}.png"
             files.append(file.with_stem(f"{file.stem}-{len(files)}") if file in files else file)
-            render(exhibit, files[-1])
+            with writing(files[-1], _ELSEWHERE):
+                render(exhibit, files[-1])
     return files
 
 

@@ -1,4 +1,4 @@
-"""Finding the user's files that a sweep depends on, to ship them and to notice edits."""
+"""Finding the user's files in source code and in folders, and telling them from a library's."""
 
 import ast
 import hashlib
@@ -6,26 +6,51 @@ import os
 import site
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from functools import cache
-from itertools import islice
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from functools import cache, lru_cache
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from stackelberg.errors import InputError
+from stackelberg.sweeps.folder import RECORD
 from stackelberg.sweeps.outline import parse
 
 MOST_FILES = 10_000
 """In a folder that is the value of a parameter."""
 
-_CODE = {".py", ".pyc", ".pyi", ".nbi", ".nbc"}
-_listeners: list[set[str]] = []
+_CACHES = (".pyc", ".pyi", ".nbi", ".nbc", ".nbi.sha256", ".nbc.sha256")
+_CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
+_TOOL_FOLDERS = {".git", ".ipynb_checkpoints", ".venv", "__pycache__"}
 
 
-def file_digest(path: Path) -> str:
-    """The SHA-256 of a file."""
-    with path.open("rb") as file:
+def absolute(name: str | os.PathLike[str]) -> Path:
+    """A full path that keeps its symbolic links, as a link may come to point at another file."""
+    path = Path(name).absolute()
+    return path.resolve() if ".." in path.parts else path
+
+
+def stamp(path: str | Path) -> tuple[int, ...] | None:
+    """Changes when a file is written to or replaced. None if there is no such file."""
+    try:
+        found = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+
+
+def file_digest(path: str | Path) -> str | None:
+    """The SHA-256 of a file, or None if it cannot be read. An unchanged file is read once."""
+    try:
+        return _hashed(os.fspath(path), stamp(path))
+    except OSError:
+        return None
+
+
+@lru_cache(maxsize=4 * MOST_FILES)
+def _hashed(path: str, _: object) -> str:
+    with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
@@ -35,75 +60,126 @@ def is_installed(module: str | None) -> bool:
     if top == "stackelberg" or top in sys.stdlib_module_names:
         return True
     file = getattr(sys.modules.get(top), "__file__", None)
-    return top != "__main__" and file is not None and _in_library(Path(file).resolve())
+    return top != "__main__" and file is not None and _in_library(file)
 
 
-@contextmanager
-def files_read() -> Iterator[set[Path]]:
-    """Yields a set that afterwards holds the user's data files and modules that were loaded."""
-    _listen()
-    found: set[Path] = set()
-    loaded = set(sys.modules)
-    opened: set[str] = set()
-    _listeners.append(opened)
-    try:
-        yield found
-    finally:
-        _listeners.pop()
-    found |= {path for name in opened if _is_data(path := Path(name).resolve())}
-    found |= module_files(name for name in set(sys.modules) - loaded if not is_installed(name))
+def is_cache(path: Path) -> bool:
+    """Whether Python, Numba or pip derived a file from source code."""
+    return path.name.endswith(_CACHES) or path.parent.suffix == ".egg-info"
 
 
-def module_files(names: Iterable[str]) -> set[Path]:
-    """The source files of those loaded modules that are not a library's."""
-    named = (getattr(sys.modules[name], "__dict__", {}).get("__file__") for name in names)
-    paths = {Path(file).resolve() for file in named if isinstance(file, str)}
-    return {one for one in paths if one.suffix == ".py" and one.is_file() and not _in_library(one)}
+def is_own(path: Path, project: Path) -> bool:
+    """Whether a file is the user's code or data, and not a library's, a cache or a setting."""
+    if is_cache(path) or not os.path.isfile(path) or _in_library(path):
+        return False
+    tops = [Path(one) for one in ("/proc", "/sys", "/dev", "/etc", "/System")]
+    home = Path(os.path.expanduser("~"))
+    if path.is_relative_to(home):
+        tops += [home / top for top in path.relative_to(home).parts[:1] if top.startswith(".")]
+    # Such folders hold credentials, which must not be shipped, but a project may live in one too.
+    return all(
+        project.is_relative_to(top) or Path.cwd().is_relative_to(top)
+        for top in tops
+        if path.is_relative_to(top)
+    )
 
 
-def sources(start: Path) -> set[Path]:
-    """A Python file, the modules beside it that it imports, and the files that they name.
+class Mentions(NamedTuple):
+    """What some source code names."""
+
+    modules: set[Path]
+    data: dict[Path, set[Path]]
+    """For each of the modules."""
+    others: set[str]
+    """The top-level names that it imports from anywhere but beside it."""
+
+
+def mentions(starts: Iterable[Path]) -> Mentions:
+    """Python files, the modules beside them that they import, and the files that all those name.
 
     The source is read rather than run, so an import or an ``open`` inside a method is found too.
     """
-    found, waiting = {start}, [start]
+    waiting = [(start, start.parent) for start in starts]
+    found = Mentions({start for start, _ in waiting}, {}, set())
     while waiting:
-        file = waiting.pop()
+        file, root = waiting.pop()
+        nodes: list[ast.AST] = []
         # A module that does not parse fails where it is imported, if it ever is.
-        with suppress(SyntaxError):
-            new = set(_mentioned(file, start.parent)) - found
-            found |= new
-            waiting += [path for path in new if path.suffix == ".py"]
+        with suppress(SyntaxError, OSError):
+            nodes += ast.walk(parse(file))
+        names = {_spelt_path(node) for node in nodes} - {""}
+        paths = [folder / name for name in names for folder in (file.parent, Path.cwd())]
+        found.data[file] = {
+            absolute(path) for path in paths if path.suffix != ".py" and is_own(path, root)
+        }
+        for folder, name in _imports(nodes, file):
+            top = name.partition(".")[0]
+            if folder is None and top == "stackelberg":
+                continue
+            beside = set(_modules(folder or root, name))
+            found.others.update([] if folder or beside else [top])
+            new = beside - found.modules
+            found.modules.update(new)
+            waiting += [(path, root) for path in new]
     return found
 
 
-def contents(setting: str, path: Path) -> set[Path]:
-    """The file that a parameter names, or the files in the folder that it names."""
-    inside = list(islice(path.rglob("*"), MOST_FILES + 1))
-    if len(inside) > MOST_FILES:
-        raise InputError(f"{setting} is a folder of over {MOST_FILES:,} files; name fewer")
-    return {one.resolve() for one in (path, *inside) if one.is_file()}
+def imported(tops: Collection[str]) -> tuple[set[Path], set[str]]:
+    """Of some top-level names, the files that are loaded if they are the user's; and the libraries.
+
+    A module of the user's that is not loaded yet is noticed when a run loads it.
+    """
+    loaded = (m for name, m in list(sys.modules.items()) if name.partition(".")[0] in tops)
+    libraries = set()
+    for top in set(tops) - sys.stdlib_module_names:
+        with suppress(ImportError, ValueError):
+            if (spec := find_spec(top)) and spec.origin and _in_library(spec.origin):
+                libraries.add(top)
+    return {path for module in loaded for path in own_source(module)}, libraries
 
 
-def _mentioned(file: Path, root: Path) -> Iterator[Path]:
-    for node in ast.walk(parse(file)):
+def own_source(module: object) -> list[Path]:
+    """The Python file of a module, if it has one and is the user's."""
+    names = getattr(module, "__dict__", {})
+    file = str(names.get("__file__"))
+    own = file.endswith(".py") and not is_installed(names.get("__name__")) and os.path.isfile(file)
+    return [absolute(file)] if own and not _in_library(file) else []
+
+
+def contents(folder: Path) -> list[Path]:
+    """The files in a folder at any depth, less what tools leave there and saved sweeps."""
+    found: list[Path] = []
+    seen = 0
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        seen += len(folders) + len(names)
+        if seen > MOST_FILES:
+            raise InputError(f"{folder} is a folder of over {MOST_FILES:,} files; name fewer")
+        folders[:] = [
+            name
+            for name in folders
+            if name not in _TOOL_FOLDERS and not any(Path(parent, name).glob(f"{RECORD}*"))
+        ]
+        paths = (Path(parent, name) for name in names if name not in _CLUTTER)
+        found += filter(os.path.isfile, paths)
+    return found
+
+
+def _imports(nodes: Iterable[ast.AST], file: Path) -> Iterator[tuple[Path | None, str]]:
+    """The dotted names that are imported, each with its folder if the import is relative."""
+    for node in nodes:
         match node:
             case ast.Import(names=names):
-                yield from _modules(root, [alias.name for alias in names])
+                yield from ((None, alias.name) for alias in names)
             case ast.ImportFrom(module=module, names=names, level=level):
-                folder = file.parents[level - 1] if level else root
-                yield from _modules(folder, [f"{module or ''}.{alias.name}" for alias in names])
+                folder = file.parents[level - 1] if level else None
+                yield from ((folder, f"{module or ''}.{alias.name}") for alias in names)
             case ast.Call(func=function, args=[ast.Constant(value=str(name)), *_]) if ast.unparse(
                 function
             ).endswith(("import_module", "__import__")):
-                yield from _modules(root, [name])
-        if isinstance(node, ast.Constant | ast.BinOp) and (name := _spelt_path(node)):
-            for folder in (file.parent, Path.cwd()):
-                if os.path.isfile(folder / name) and _is_data((folder / name).resolve()):
-                    yield (folder / name).resolve()
+                yield None, name
 
 
-def _spelt_path(node: ast.expr) -> str:
+def _spelt_path(node: ast.AST) -> str:
     """The relative path in ``"data/a.csv"`` or ``HERE / "data" / "a.csv"``."""
     match node:
         case ast.Constant(value=str(text)) if not os.path.isabs(text):
@@ -113,43 +189,32 @@ def _spelt_path(node: ast.expr) -> str:
     return ""
 
 
-def _modules(root: Path, names: Iterable[str]) -> Iterator[Path]:
-    for name in names:
-        folder = root
-        for part in filter(None, name.split(".")):
-            if part == "stackelberg" and folder == root:
-                break
-            yield from filter(Path.is_file, (folder / f"{part}.py", folder / part / "__init__.py"))
-            folder /= part
+def _modules(folder: Path, name: str) -> Iterator[Path]:
+    for part in filter(None, name.split(".")):
+        yield from filter(os.path.isfile, (folder / f"{part}.py", folder / part / "__init__.py"))
+        folder /= part
 
 
-def _is_data(path: Path) -> bool:
-    """Whether a file is the user's data, and not a library's code, cache or configuration."""
-    home = Path.home().parts
-    hidden = path.parts[: len(home)] == home and "".join(path.parts[len(home) :]).startswith(".")
-    system = path.parts[1:2] in (("proc",), ("sys",), ("dev",), ("etc",))
-    code = path.suffix in _CODE or path.parent.suffix == ".egg-info"
-    return path.is_file() and not (hidden or system or code or _in_library(path))
-
-
-def _in_library(path: Path) -> bool:
-    return any(path.is_relative_to(folder) for folder in _libraries())
+def _in_library(path: str | Path) -> bool:
+    """The bundled scenarios count as the user's: they travel with their data, as any other."""
+    real = os.path.realpath(path) + os.sep
+    return real.startswith(_libraries()) and not real.startswith(_scenarios())
 
 
 @cache
-def _libraries() -> list[Path]:
+def _libraries() -> tuple[str, ...]:
     folders = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
-    return [Path(folder).resolve() for folder in (*folders, "/usr/lib", "/usr/share")]
+    return tuple(os.path.realpath(one) + os.sep for one in (*folders, "/usr/lib", "/usr/share"))
 
 
 @cache
-def _listen() -> None:
-    """Install the hook, once: Python cannot remove it again."""
+def _scenarios() -> str:
+    return str(package_folders()["stackelberg/scenarios"]) + os.sep
 
-    def hook(event: str, arguments: tuple[Any, ...]) -> None:
-        if _listeners and event == "open":
-            name, _, flags = arguments
-            if not isinstance(name, int) and not flags & (os.O_WRONLY | os.O_RDWR):
-                _listeners[-1].add(os.path.abspath(os.fsdecode(name)))
 
-    sys.addaudithook(hook)
+@cache
+def package_folders() -> dict[str, Path]:
+    """Where the package's source is. In a checkout, that is three folders side by side."""
+    names = ("stackelberg.agents", "stackelberg.scenarios", "stackelberg")
+    origins = {name: getattr(find_spec(name), "origin", "") for name in names}
+    return {name.replace(".", "/"): Path(file).resolve().parent for name, file in origins.items()}

@@ -1,28 +1,30 @@
-"""The output folder: its record, its one writer, and writes that are whole or absent."""
+"""The output folder: the names in it, its record, and writing to it."""
 
 import hashlib
 import itertools
 import json
-import os
-import platform
-import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+import re
+import shutil
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from filelock import FileLock, Timeout
 
+from stackelberg.atomic import PARTIAL, write_whole
 from stackelberg.errors import InputError
-from stackelberg.version import VERSION
 
 FORMAT = 1
-RECORD, BATCHES, REPORT = "sweep.json", "histories", "report.npz"
-_LOCK, _PARTIAL = ".lock", ".partial"
+RECORD, SPARE, BATCHES, REPORT = "sweep.json", "sweep.json.bak", "histories", "report.npz"
+SET_ASIDE, LOGS = "unread", "ray-logs"
+_LOCK = ".lock"
+# Sync tools add words before or after the name of a copy.
+_BATCH = re.compile(r"([0-9a-f]{16})-(\d{8})")
 
 Label: TypeAlias = bool | int | float | str | None
 Labels: TypeAlias = dict[str, Label]
+Record: TypeAlias = dict[str, Any]
 
 
 def setting_id(labels: Labels) -> str:
@@ -30,130 +32,124 @@ def setting_id(labels: Labels) -> str:
     return hashlib.sha256(json.dumps(labels, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """Write a file so that a crash at any moment leaves the old one or the new one."""
-    partial = path.with_name(f".{os.getpid()}{_PARTIAL}")
-    with partial.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
-
-
-def read_record(path: Path) -> dict[str, Any]:
-    """The record of a saved sweep."""
-    try:
-        record: dict[str, Any] = json.loads((path / RECORD).read_bytes())
-        newer = record["format"] > FORMAT
-    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
-        raise InputError(f"{path} is not a saved sweep: it has no readable {RECORD}") from None
-    if newer:
-        raise InputError(
-            f"{path} has format {record['format']}, and this release reads up to {FORMAT}: "
-            "upgrade stackelberg"
-        )
-    return record
-
-
-def batch_files(path: Path) -> dict[str, list[Path]]:
-    """The batch files of each setting, oldest first."""
-    found: dict[str, list[Path]] = {}
-    for file in sorted((path / BATCHES).glob("[!.]*-*.npz")):
-        found.setdefault(file.name.partition("-")[0], []).append(file)
-    return found
-
-
-def new_folder(name: str) -> Path:
-    """The first of ``runs/<name>-1``, ``runs/<name>-2`` and so on that is free."""
-    Path("runs").mkdir(exist_ok=True)
-    for number in itertools.count(1):
-        path = Path("runs", f"{name}-{number}")
-        try:
-            path.mkdir()
-        except FileExistsError:
-            continue
-        break
-    return path
-
-
-class Writer:
-    """Adds batches to a folder that ``claim`` has locked."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        saved = itertools.chain.from_iterable(batch_files(path).values())
-        self._number = max((int(file.stem.partition("-")[2]) for file in saved), default=0)
-
-    def add(self, labels: Labels, content: bytes) -> None:
-        self._number += 1
-        write_whole(self.path / BATCHES / f"{setting_id(labels)}-{self._number:08}.npz", content)
+def relabelled(labels: Labels, renamed: Mapping[str, str]) -> Labels:
+    """The labels, after each ``name=label`` among the keys has become its value."""
+    keys = {name: renamed.get(f"{name}={label}") for name, label in labels.items()}
+    return labels | {name: key.partition("=")[2] for name, key in keys.items() if key}
 
 
 @contextmanager
-def claim(
-    path: Path, scenario: str, digests: Mapping[str, str], settings: Sequence[Labels]
-) -> Iterator[Writer]:
-    """Lock a new folder, or one with results of the same scenario, and record the settings."""
-    if path.exists() and not path.is_dir():
-        raise InputError(f"the output folder {path} is a file")
-    foreign = any(one.name != _LOCK and one.suffix != _PARTIAL for one in path.glob("*"))
-    if foreign and not (path / RECORD).exists():
-        raise InputError(f"{path} holds other files; choose a new or empty output folder")
+def writing(path: Path, advice: str = "") -> Iterator[None]:
+    """Report a full disk, a read-only folder and the like as bad input."""
     try:
-        path.mkdir(parents=True, exist_ok=True)
-        held = FileLock(path / _LOCK).acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"another sweep is writing to {path}; wait, or choose another") from None
+        yield
     except OSError as error:
-        raise InputError(f"cannot write to the output folder {path}: {error.strerror}") from None
+        raise InputError(f"cannot write to {path}: {error.strerror or error}{advice}") from None
+
+
+def save(path: Path, content: bytes) -> None:
+    """Write a file whole or not at all, and its folder if that is missing."""
+    with writing(path):
+        path.parent.mkdir(exist_ok=True)
+        write_whole(path, content)
+
+
+def save_record(path: Path, record: Record) -> None:
+    """Write the record twice, as only it can tell whether the sweep may be resumed."""
+    content = json.dumps(record, indent=1).encode()
+    for name in (RECORD, SPARE):
+        save(path / name, content)
+
+
+def read_record(path: Path) -> tuple[Record, Path] | None:
+    """The latest intact record and its file: the usual one, the spare, or a sync tool's copy."""
+    copies = dict.fromkeys([path / RECORD, path / SPARE, *sorted(path.glob("*sweep*.json*"))])
+    intact = [(record, file) for file in copies if (record := _parsed(file))]
+    own = [one for one in intact if one[0].get("origin") == intact[0][0].get("origin")]
+    return max(own, key=lambda one: one[0].get("revision", 0), default=None)
+
+
+def check_format(path: Path, number: int) -> None:
+    if number > FORMAT:
+        raise InputError(
+            f"{path} has format {number}, and this release reads up to {FORMAT}: "
+            "upgrade stackelberg"
+        )
+
+
+def _parsed(file: Path) -> Record | None:
+    try:
+        record: Record = json.loads(file.read_bytes())
+        check_format(file.parent, record["format"])
+        sound = all(setting_id(labels) == key for key, labels in record["settings"].items())
+        return (
+            record if sound and record["scenario"] and record["versions"]["stackelberg"] else None
+        )
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        return None
+
+
+def batch_files(path: Path) -> dict[str, list[Path]]:
+    """The batch files of each setting, oldest first, and a copy before its original."""
+    named = (
+        (int(match[2]), -len(file.name), file, match[1])
+        for file in (path / BATCHES).glob("[!.]*")
+        if (match := _BATCH.search(file.name))
+    )
+    found: dict[str, list[Path]] = {}
+    for *_, file, key in sorted(named):
+        found.setdefault(key, []).append(file)
+    return found
+
+
+def batch_number(file: Path) -> int:
+    return int(_BATCH.findall(file.name)[0][1])
+
+
+def _new_folder(name: str) -> Path:
+    """The first of ``runs/<name>-1``, ``runs/<name>-2`` and so on that is free."""
+    with writing(Path("runs").absolute(), "; choose an output folder"):
+        Path("runs").mkdir(exist_ok=True)
+        for number in itertools.count(1):
+            path = Path("runs", f"{name}-{number}")
+            try:
+                path.mkdir()
+            except FileExistsError:
+                continue
+            break
+    return path
+
+
+@contextmanager
+def claimed(out: Path | None, name: str) -> Iterator[Path]:
+    """Lock ``out``, or else a new folder under ``runs/``, which an error does not leave empty."""
+    path = out or _new_folder(name).absolute()
+    try:
+        with _locked(path):
+            yield path
+    except InputError:
+        if out is None and not batch_files(path) and not (path / LOGS).exists():
+            shutil.rmtree(path, ignore_errors=True)
+        raise
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    """Be the one writer of a folder that is new, empty, or holds a sweep."""
+    with writing(path):
+        if path.exists() and not path.is_dir():
+            raise InputError(f"the output folder {path} is a file")
+        foreign = any(one.name != _LOCK and one.suffix != PARTIAL for one in path.glob("*"))
+        if foreign and not batch_files(path) and not read_record(path):
+            raise InputError(f"{path} holds other files; choose a new or empty output folder")
+        path.mkdir(parents=True, exist_ok=True)
+        try:
+            held = FileLock(path / _LOCK).acquire(blocking=False)
+        except Timeout:
+            raise InputError(
+                f"another sweep is writing to {path}; wait, or choose another"
+            ) from None
     with held:
-        record = _record(path, scenario, digests, settings)
-        for partial in (*path.glob(f"*{_PARTIAL}"), *path.glob(f"*/*{_PARTIAL}")):
-            partial.unlink()
-        write_whole(path / RECORD, json.dumps(record, indent=1).encode())
-        (path / BATCHES).mkdir(exist_ok=True)
-        yield Writer(path)
-
-
-def _record(
-    path: Path, scenario: str, digests: Mapping[str, str], settings: Sequence[Labels]
-) -> dict[str, Any]:
-    """The record after this run: the earlier one, if nothing has changed, and the new settings."""
-    versions = {name: version(name) for name in ("numpy", "scipy", "numba")}
-    record: dict[str, Any] = {
-        "format": FORMAT,
-        "scenario": scenario,
-        "versions": {"python": platform.python_version(), "stackelberg": VERSION, **versions},
-        "digests": digests,
-        "settings": {},
-    }
-    if (path / RECORD).exists():
-        old = read_record(path)
-        if old["versions"]["stackelberg"] != VERSION:
-            raise InputError(
-                f"{path} was written by stackelberg {old['versions']['stackelberg']}. It can be "
-                "read, but new runs need a new output folder"
-            )
-        changed = [name for name, was in old["digests"].items() if digests.get(name, was) != was]
-        files = list(itertools.chain.from_iterable(batch_files(path).values())) if changed else []
-        if not all(map(_only_failures, files)):
-            raise InputError(
-                f"{path} holds results of {old['scenario']} from before {' and '.join(changed)} "
-                "changed. They are left as they are: choose a new output folder"
-            )
-        # A scenario that never gave a result may be mended, and then starts afresh.
-        for file in files:
-            file.unlink()
-        record = record if changed else old
-    asked = {setting_id(labels): labels for labels in settings}
-    if not asked.keys() <= record["settings"].keys():
-        earlier = {k: v for k, v in record["settings"].items() if k not in asked}
-        record |= {"digests": {**record["digests"], **digests}, "settings": earlier | asked}
-    return record
-
-
-def _only_failures(file: Path) -> bool:
-    if not zipfile.is_zipfile(file):
-        return False
-    with zipfile.ZipFile(file) as archive:
-        return "summary.npy" not in archive.namelist()
+        yield

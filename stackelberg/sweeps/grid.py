@@ -114,7 +114,7 @@ def _label(value: Any) -> Label:
         named = getattr(value, "__name__", type(value).__name__)
         return describe(value) if isinstance(value, Agent) else named
     try:
-        text = json.dumps(value, default=lambda array: array.tolist())
+        text = json.dumps(value, default=lambda v: str(v) if isinstance(v, Path) else v.tolist())
     except (TypeError, AttributeError):
         text = ""
     return text if 0 < len(text) <= 1000 else f"{type(value).__name__} {digest(value)[:12]}"

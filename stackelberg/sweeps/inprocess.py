@@ -3,7 +3,6 @@
 import time
 
 from stackelberg.sweeps.backlog import Job
-from stackelberg.sweeps.batch import Player
 from stackelberg.sweeps.ledger import Ledger
 
 RAY_START = 7.0
@@ -38,7 +37,7 @@ class Pace:
 
 def run_in_process(ledger: Ledger, cores: int = 1) -> None:
     """Work through the backlog. With several ``cores``, leave it once Ray would finish sooner."""
-    backlog, player = ledger.backlog, Player(ledger.plan.scenario, ledger.plan.first)
+    backlog, player = ledger.backlog, ledger.player
     overall = Pace()
     while backlog:
         job, start, waiting = backlog.take(), time.monotonic(), backlog.waiting

@@ -2,10 +2,11 @@
 
 from tqdm import tqdm
 
+from stackelberg.sweeps.audit import Audit
 from stackelberg.sweeps.backlog import TRIES, Backlog, Job
-from stackelberg.sweeps.batch import Batch, Task, packed
-from stackelberg.sweeps.folder import Writer
+from stackelberg.sweeps.batch import Batch, Player, Task, packed
 from stackelberg.sweeps.plan import Plan
+from stackelberg.sweeps.writer import Writer
 
 _BAR = "{percentage:3.0f}%|{bar}| {desc}, {remaining} left"
 
@@ -23,6 +24,7 @@ class Ledger:
         progress: bool,
     ) -> None:
         self.plan, self.backlog, self.writer = plan, backlog, writer
+        self.player = Player(plan.scenario, Audit(plan.project), plan.first)
         self.exhibit, self.time_limit = min(seeds), time_limit
         self.total = len(plan.settings) * len(seeds)
         self.done, self.failed = self.total - backlog.waiting, 0
@@ -46,7 +48,7 @@ class Ledger:
         if batch is None:
             self.lose(job, f"the run passed the time limit of {self.time_limit:g} s", tries=1)
             return
-        self.writer.add(self.plan.settings[job.setting].labels, batch.content)
+        self.writer.add(job.setting, batch.content, batch.usage)
         self.backlog.finish(job, batch.ok + batch.failed)
         self.done += batch.ok
         self.failed += batch.failed

@@ -1,24 +1,22 @@
 """A saved sweep, read back. It needs neither the scenario nor the game."""
 
 import os
-import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stackelberg.errors import InputError
 from stackelberg.game import Exhibit
-from stackelberg.result import MOST_COORDINATES, Run
-from stackelberg.sweeps import folder
-from stackelberg.sweeps.archive import document
+from stackelberg.result import Run
+from stackelberg.sweeps.archive import document, opened
 from stackelberg.sweeps.folder import Label, Labels
 from stackelberg.sweeps.parameters import suggest
+from stackelberg.sweeps.shelf import Shelf, Stored
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,12 +42,6 @@ class SavedResult(Run):
         return pd.DataFrame(self.records).drop(columns="seed")
 
 
-class _Setting(NamedTuple):
-    rows: list[Row]
-    exhibited: dict[int, Path]
-    """The seeds that have exhibits, and their files."""
-
-
 class Sweep:
     """The results in a folder. Each part is read when it is first used."""
 
@@ -57,9 +49,8 @@ class Sweep:
         if not isinstance(path, str | os.PathLike):
             raise InputError(f"path must name the folder of a sweep, not {path!r:.80}")
         self.path = Path(path).expanduser().absolute()
-        self.record = folder.read_record(self.path)
-        self._files = folder.batch_files(self.path)
-        listed = {k: v for k, v in self.record["settings"].items() if k in self._files}
+        self.shelf = Shelf(self.path)
+        self.record, listed = self.shelf.record, self.shelf.settings
         self.parameters = list(dict.fromkeys(name for one in listed.values() for name in one))
         self.settings: dict[str, Labels] = {
             key: {name: one.get(name) for name in self.parameters} for key, one in listed.items()
@@ -81,7 +72,14 @@ class Sweep:
     @cached_property
     def rows(self) -> dict[str, list[Row]]:
         """The rows of the summary, for each setting, in the order of their seeds."""
-        return {key: read.rows for key, read in self._read.items()}
+        self.shelf.check(self.settings)
+        return {key: self._rows(key) for key in self.settings}
+
+    @property
+    def unread(self) -> dict[Path, str]:
+        """The batch files whose runs are left out, each with the reason."""
+        self.shelf.check(self.settings)
+        return self.shelf.unread
 
     @cached_property
     def failures(self) -> list[Row]:
@@ -120,7 +118,7 @@ class Sweep:
         import pandas as pd
 
         frames = []
-        for key in self._select(where):
+        for key in self.shelf.check(self._select(where)):
             if parts := [pd.DataFrame(part) for part in self.records(key)]:
                 frame = pd.concat(parts).sort_values("seed", kind="stable", ignore_index=True)
                 labels = pd.DataFrame(self.settings[key], index=frame.index)
@@ -133,32 +131,31 @@ class Sweep:
         """The runs that succeeded, whole. Keywords choose among the parameters and ``seed``."""
         seed = where.pop("seed", None)
         found = []
-        for key in self._select(where):
-            runs = (run for file in self._files[key] for run in self._results(key, file))
+        for key in self.shelf.check(self._select(where)):
+            runs = (run for batch in self.shelf.batches(key) for run in self._results(key, batch))
             found += sorted((run for run in runs if seed in (None, run.seed)), key=lambda r: r.seed)
         return found
 
     def records(self, key: str) -> Iterator[NDArray[Any]]:
         """The histories of one setting as record arrays, a batch at a time."""
-        for file in self._files[key]:
-            with _opened(file) as archive:
-                if "history" in archive:
-                    yield archive["history"]
+        for batch in self.shelf.batches(key):
+            if batch.counted:
+                with opened(batch.file) as archive:
+                    history = archive["history"]
+                yield history[np.isin(history["seed"], list(batch.counted))]
 
     def exhibits(self, key: str) -> list[Exhibit]:
         """The game's exhibits for the first seed of one setting."""
-        if not (files := self._read[key].exhibited):
+        files = {one.exhibit: one.file for one in self.shelf.batches(key) if one.exhibited}
+        if not files:
             return []
-        with _opened(files[min(files)]) as archive:
+        with opened(files[min(files)]) as archive:
             return _exhibits(document(archive, "exhibits"))
 
     @cached_property
     def report(self) -> list[Exhibit]:
         """What the scenario's ``report`` made of the whole sweep."""
-        if not (self.path / folder.REPORT).exists():
-            return []
-        with _opened(self.path / folder.REPORT) as archive:
-            return _exhibits(document(archive, "exhibits"))
+        return _exhibits(self.shelf.report())
 
     def plot(self, out: str | os.PathLike[str] | None = None, **where: Label) -> list[Path]:
         """Draw the plots again, into ``out`` or the sweep's folder, and return their files.
@@ -172,10 +169,6 @@ class Sweep:
         part = Sweep(self.path) if where else self
         part.settings = {key: self.settings[key] for key in self._select(where)}
         return draw_all(part, self.path if out is None else Path(out))
-
-    @cached_property
-    def _read(self) -> dict[str, _Setting]:
-        return {key: self._setting(key) for key in self.settings}
 
     def _select(self, where: Mapping[str, Label]) -> list[str]:
         for name, value in where.items():
@@ -191,47 +184,36 @@ class Sweep:
             return "rounds_played"
         return f"measured_{name}" if name in self.parameters else name
 
-    def _setting(self, key: str) -> _Setting:
-        labels, rows, exhibited = self.settings[key], {}, {}
-        for file in self._files[key]:
-            with _opened(file) as archive:
-                index = document(archive, "index")
-                for failure in index["failures"]:
-                    rows[failure["seed"]] = {**labels, "status": "failed", **failure}
-                if "summary" not in archive:
-                    continue
-                table, results = archive["summary"], document(archive, "results")
-            if index["exhibit"] is not None:
-                exhibited[index["exhibit"]] = file
-            names = [self._column(name) for name in table.dtype.names or ()]
-            strategies = results["strategy"]
-            if strategies.shape[1] > MOST_COORDINATES:
-                strategies = strategies[:, :0]
-            names += [self._column(f"strategy_{i}") for i in range(strategies.shape[1])]
-            runs = zip(table.tolist(), strategies.tolist(), results["report"], strict=True)
-            for figures, strategy, report in runs:
-                row = {**labels, "status": "ok", "error": ""}
-                row.update(zip(names, (*figures, *strategy), strict=True))
-                for name, entry in report.items():
-                    if isinstance(entry, int | float | str):
-                        row[self._column(f"report_{name}")] = entry
-                rows[row["seed"]] = row
-        return _Setting([rows[seed] for seed in sorted(rows)], exhibited)
+    def _rows(self, key: str) -> list[Row]:
+        labels, rows = self.settings[key], {}
+        batches = self.shelf.batches(key)
+        for failure in (failure for batch in batches for failure in batch.failures):
+            rows[failure["seed"]] = {**labels, "status": "failed", **failure}
+        for batch in batches:
+            names = [self._column(name) for name in batch.columns]
+            for figures, report in zip(batch.figures, batch.reports, strict=True):
+                if figures[0] in batch.counted:
+                    row = {**labels, "status": "ok", "error": ""}
+                    row.update(zip(names, figures, strict=True))
+                    row.update((self._column(f"report_{k}"), v) for k, v in report.items())
+                    rows[figures[0]] = row
+        return [rows[seed] for seed in sorted(rows)]
 
-    def _results(self, key: str, file: Path) -> Iterator[SavedResult]:
-        with _opened(file) as archive:
-            if "summary" not in archive:
-                return
+    def _results(self, key: str, batch: Stored) -> Iterator[SavedResult]:
+        if not batch.counted:
+            return
+        with opened(batch.file) as archive:
             table, history = archive["summary"], archive["history"]
             results, exhibits = document(archive, "results"), document(archive, "exhibits")
-            shown = document(archive, "index")["exhibit"]
         histories = np.split(history, np.flatnonzero(np.diff(history["seed"])) + 1)
         own = ("seed", "value", "realised", "mean_reward", "rounds", "coupled")
         for i, row in enumerate(table.tolist()):
             figures = dict(zip(table.dtype.names or (), row, strict=True))
+            if figures["seed"] not in batch.counted:
+                continue
             yield SavedResult(
                 parameters=self.settings[key],
-                exhibits=_exhibits(exhibits) if figures["seed"] == shown else [],
+                exhibits=_exhibits(exhibits) if figures["seed"] == batch.exhibit else [],
                 **{name: figures.pop(name) for name in own},
                 **{name: entries[i] for name, entries in results.items()},
                 measures=figures,
@@ -241,12 +223,3 @@ class Sweep:
 
 def _exhibits(entries: list[dict[str, Any]]) -> list[Exhibit]:
     return [Exhibit(**entry) for entry in entries]
-
-
-@contextmanager
-def _opened(file: Path) -> Iterator[Mapping[str, NDArray[Any]]]:
-    try:
-        with file.open("rb") as stream, np.lib.npyio.NpzFile(stream) as archive:
-            yield archive
-    except zipfile.BadZipFile:
-        raise InputError(f"{file} is damaged; delete it, and a resume runs it again") from None

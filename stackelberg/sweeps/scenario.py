@@ -62,6 +62,14 @@ class Scenario:
         return dataclasses.replace(pairing, **swapped) if swapped else pairing
 
 
+def source_file(source: Source) -> Path | None:
+    """The file that defines a scenario. A function from a notebook has none."""
+    if isinstance(source, str | os.PathLike):
+        return find_scenario(source)
+    file = getattr(source, "__globals__", {}).get("__file__")
+    return Path(file).resolve() if file else None
+
+
 def _parameter(one: inspect.Parameter) -> Parameter:
     annotation = "" if one.annotation is one.empty else inspect.formatannotation(one.annotation)
     return Parameter(one.name, annotation, None if one.default is one.empty else repr(one.default))

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from stackelberg.game import Exhibit
-from stackelberg.sweeps.folder import write_whole
+from stackelberg.sweeps.folder import save
 from stackelberg.sweeps.means import Estimate, by_setting
 from stackelberg.sweeps.saved import Row, Sweep
 
-_MOST_LINES = 40
+_MOST_LINES, _MOST_COLUMNS = 40, 24
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -37,7 +37,6 @@ def write_tables(sweep: Sweep) -> None:
         rows.append(row)
     _write(sweep.path / "means.csv", _header(rows), rows)
     for name, table in (_game_tables(sweep) | _report_tables(sweep)).items():
-        (sweep.path / "tables").mkdir(exist_ok=True)
         _write(sweep.path / "tables" / f"{file_stem(name)}.csv", _header(table), table)
 
 
@@ -115,12 +114,15 @@ def _header(rows: Sequence[Row]) -> list[str]:
 
 
 def _text(rows: Sequence[Row]) -> str:
-    header = _header(rows)
+    columns = _header(rows)
+    header = columns[:_MOST_COLUMNS]
     lines = [header, *([_shown(row.get(name)) for name in header] for row in rows[:_MOST_LINES])]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     text = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
     if len(rows) > _MOST_LINES:
         text.append(f"... and {len(rows) - _MOST_LINES:,} more rows in the CSV file")
+    if len(columns) > len(header):
+        text.append(f"... and {len(columns) - len(header):,} more columns in the CSV file")
     return "\n".join(text) if rows else "(no rows)"
 
 
@@ -133,7 +135,7 @@ def _write(path: Path, header: Sequence[str], rows: Iterable[Row]) -> None:
     writer = csv.writer(text)
     writer.writerow(_inert(header))
     writer.writerows(_inert(map(row.get, header)) for row in rows)
-    write_whole(path, text.getvalue().encode(errors="backslashreplace"))
+    save(path, text.getvalue().encode(errors="backslashreplace"))
 
 
 def _inert(cells: Iterable[Any]) -> list[Any]:

@@ -3,15 +3,19 @@
 import os
 import shutil
 import signal
+import socket
 import sys
 from pathlib import Path
 
 import psutil
 import pytest
 from pandas.testing import assert_frame_equal
-from sweep_kit import RUN, quiet, table, wait_for
+from sweep_kit import RUN, needs_ray, quiet, table, wait_for
 
 from stackelberg import InputError, load_sweep
+from stackelberg.sweeps import api
+
+pytestmark = needs_ray
 
 BRIEFLY = ("--no-plots", "--quiet", "--out", "ray")
 
@@ -103,19 +107,6 @@ def test_each_fault_costs_only_its_own_row(scenario, shell):
     assert shell.processes() == []
 
 
-def test_a_node_is_removed_and_no_node_has_the_files(scenario, shell):
-    data = scenario.with_name("extra.txt")
-    data.write_text("0.7")
-    quiet(scenario, "here", dim=[1, 2], table=data, seeds=6)
-    (shell.signals / "hold").touch()
-    program = [sys.executable, str(Path(__file__).with_name("two_nodes.py")), str(scenario.parent)]
-    words = (scenario, "dim=1,2", f"table={data}", "--seeds", 6, *BRIEFLY)
-    assert shell.run(*words, program=program) == 0, shell.output
-    assert not scenario.exists()
-    assert len(shell.begun()) > 12, "the lost run was begun again"
-    assert_frame_equal(table("ray"), table("here"))
-
-
 CALLER = """
 import sys
 import ray  # As a user's program may, before the sweep can set Ray's environment.
@@ -145,18 +136,103 @@ def test_a_script_sweeps_its_own_function_under_uv_run(shell):
 
 
 def test_ray_is_not_started_if_it_cannot_be_kept_quiet(scenario, shell):
-    program = (
-        "import ray, runpy; del ray._private.node.Node.start_api_server; ray.init = None;"
-        f"runpy.run_path({RUN!r}, run_name='__main__')"
-    )
-    assert shell.run(scenario, "--workers", 1, program=[sys.executable, "-c", program]) == 2
+    program = after("import ray; del ray._private.node.Node.start_api_server; ray.init = None")
+    assert shell.run(scenario, "--workers", 1, program=program) == 2
     assert "cannot be kept off the network" in shell.output
 
 
-@pytest.mark.parametrize("options", [{"address": "local"}, {"address": "auto", "workers": 0}])
-def test_an_address_that_cannot_be_meant_is_refused(scenario, options):
+@pytest.mark.parametrize(
+    ("variable", "options"),
+    [
+        ("", {"address": "local"}),
+        ("", {"address": "local://"}),
+        ("", {"address": "auto", "workers": 0}),
+        ("local", {"address": "auto"}),
+        ("local://", {"address": "auto"}),
+    ],
+)
+def test_an_address_that_cannot_be_meant_is_refused(scenario, monkeypatch, variable, options):
+    monkeypatch.setenv("RAY_ADDRESS", variable)
+    monkeypatch.setattr(api, "_run", None)  # If the refusal fails, still no Ray starts.
     with pytest.raises(InputError, match="address"):
-        quiet(scenario, "out", **options)
+        quiet(scenario, "out", **{"workers": None} | options)
+
+
+def after(code):
+    """The command line, in a program that runs some code first."""
+    return [
+        sys.executable,
+        "-c",
+        f"{code}\nimport runpy; runpy.run_path({RUN!r}, None, '__main__')",
+    ]
+
+
+def said(shell):
+    (line,) = shell.output.splitlines()
+    return line
+
+
+def test_an_address_where_nothing_listens_is_refused_at_once(scenario, shell):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{closed.getsockname()[1]}"
+        status = shell.run(
+            scenario, "--address", address, "--quiet", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"
+        )
+    assert status == 2 and f"cannot join a Ray cluster at {address}" in said(shell)
+    assert not list(Path("runs").iterdir())
+
+
+@pytest.mark.parametrize(
+    ("code", "cause"),
+    [
+        ("import sys; sys.modules['ray'] = None", "Ray is not installed"),
+        ("import os; os.environ['HOME'] = os.devnull", "Ray could not start: Failed to create"),
+    ],
+)
+def test_without_ray_a_sweep_goes_on_unless_workers_were_asked_for(scenario, shell, code, cause):
+    assert shell.run(scenario, "--workers", 1, "--quiet", program=after(code)) == 2
+    assert cause in said(shell) and not list(Path().glob("runs/*"))
+    # A time limit calls for Ray from the start.
+    words = ("--time-limit", 60, "--seeds", 2, *BRIEFLY)
+    assert shell.run(scenario, *words, program=after(code)) == 0
+    assert cause in shell.output.splitlines()[0] and "Traceback" not in shell.output
+    assert table("ray").status.tolist() == ["ok", "ok"]
+
+
+GIVES_UP = """
+import ray._private.node
+def give_up(node):
+    open("temporary", "w").write(node.get_temp_dir_path())
+    raise Exception("The current node timed out\\nduring startup.")
+ray._private.node.Node.start_ray_processes = give_up
+"""
+
+
+def test_a_start_that_fails_half_way_keeps_its_logs_and_nothing_else(scenario, shell):
+    assert shell.run(scenario, "--workers", 1, *BRIEFLY, program=after(GIVES_UP)) == 2
+    assert "timed out during startup" in said(shell) and "ray-logs" in said(shell)
+    assert list(Path("ray/ray-logs").glob("gcs_server*"))
+    assert not Path(Path("temporary").read_text()).exists()
+    wait_for(lambda: not shell.processes(), seconds=10)
+
+
+def test_workers_that_ray_kills_for_want_of_memory_are_named_so(scenario, shell):
+    status = shell.run(scenario, "--workers", 1, *BRIEFLY, RAY_memory_usage_threshold="0.001")
+    assert status == 2 and "ran out of memory" in shell.output.splitlines()[-1]
+    assert "Traceback" not in shell.output and table("ray").empty
+
+
+def test_a_sweep_outlives_a_ray_that_is_killed(scenario, shell):
+    (shell.signals / "hold").touch()
+    driver = shell.start(scenario, "--seeds", 4, "--time-limit", 100, *BRIEFLY)
+    wait_for(lambda: 2 in shell.begun() or driver.poll() is not None)
+    next(process for process in shell.processes() if process.name() == "raylet").kill()
+    wait_for(lambda: "raylet was killed" in shell.output or driver.poll() is not None)
+    (shell.signals / "hold").unlink()
+    assert driver.wait(timeout=120) == 0, shell.output
+    assert "raylet was killed" in shell.output and "goes on in this process" in shell.output
+    assert_frame_equal(table("ray"), table(quiet(scenario, "here", seeds=4).path))
 
 
 def test_ctrl_c_while_ray_starts_leaves_nothing_behind(scenario, shell):

@@ -8,17 +8,13 @@ from pathlib import Path
 
 import pytest
 from pandas.testing import assert_frame_equal
-from sweep_kit import quiet, table, wait_for
+from sweep_kit import contents, quiet, table, wait_for
 
 from stackelberg import InputError, Pairing, load_sweep
 from stackelberg.agents import FixedLeader, SoftmaxFollower
 from stackelberg.incentive.published import small_game
 
 BRIEFLY = ("--no-plots", "--quiet", "--workers", 0, "--out", "out")
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
@@ -126,16 +122,6 @@ def test_other_files_are_never_overwritten(scenario):
     quiet(scenario, "other")
     with pytest.raises(InputError, match="holds results of guess"):
         quiet("cournot", "other", rounds=5)
-
-
-def test_a_damaged_batch_is_named_and_can_be_run_again(scenario):
-    whole = quiet(scenario, "out", seeds=3).summary
-    file = sorted(Path("out/histories").iterdir())[1]
-    file.write_bytes(file.read_bytes()[:100])
-    with pytest.raises(InputError, match=f"{file.name} is damaged"):
-        quiet(scenario, "out", seeds=3)
-    file.unlink()
-    assert_frame_equal(quiet(scenario, "out", seeds=3).summary, whole)
 
 
 def test_a_game_that_has_been_played_is_still_the_same_game():

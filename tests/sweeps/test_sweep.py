@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 from scipy import stats
-from sweep_kit import quiet, table
+from sweep_kit import needs_ray, quiet, table
 
 from stackelberg import InputError, Leader, Pairing, QuadraticGame, sweep
 from stackelberg.agents import BestResponse, FixedLeader, GradientFollower, HiC
@@ -184,6 +184,7 @@ def test_runs_whose_first_round_is_their_cost_move_after_one(monkeypatch, second
     assert len(quiet(quadratic, "out", leader=Planner(), rounds=3, seeds=6).summary) == played
 
 
+@needs_ray
 def test_what_cannot_travel_is_refused_for_workers_and_otherwise_stays(monkeypatch):
     lock = threading.Lock()
 
@@ -195,7 +196,8 @@ def test_what_cannot_travel_is_refused_for_workers_and_otherwise_stays(monkeypat
         quiet(locked, "refused", workers=1)
     monkeypatch.setattr(inprocess, "_EVIDENCE", 0)
     monkeypatch.setattr(inprocess, "RAY_START", -1e9)
-    assert len(quiet(locked, "out", rounds=[60, 61, 62], workers=None).summary) == 3
+    with pytest.warns(UserWarning, match="goes on in this process"):
+        assert len(quiet(locked, "out", rounds=[60, 61, 62], workers=None).summary) == 3
 
 
 @pytest.mark.parametrize(
