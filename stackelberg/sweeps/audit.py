@@ -1,9 +1,11 @@
 """Seeing which of the user's files a scenario opens, as it loads, builds and runs."""
 
+import math
 import os
 import sys
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -15,7 +17,10 @@ from stackelberg.sweeps.software import source_name
 
 UNSTEADY = "changed while in use"
 """In place of a digest."""
-_EVENTS = {"open", "exec", "import", "os.listdir", "os.scandir", "os.rename", "os.remove"}
+_SPAWNS = {"subprocess.Popen", "os.system", "os.posix_spawn", "os.fork"}
+_EVENTS = {"open", "exec", "import", "os.listdir", "os.scandir", "os.rename", "os.remove", *_SPAWNS}
+_TICK = 0.02
+"""Seconds by which the times of files may lag behind the clock."""
 _listening: list["Audit"] = []
 
 
@@ -32,15 +37,19 @@ class Usage(NamedTuple):
 class Audit:
     """Gathers the files that are used within its ``with`` blocks, until they are taken."""
 
-    def __init__(self, project: Path) -> None:
+    def __init__(self, project: Path, inputs: Iterable[str | Path] = ()) -> None:
+        """``inputs`` are files that are already known to be read, and not written."""
         self._project = project
         self._bystanders = {one.ident for one in threading.enumerate()} - {threading.get_ident()}
+        self._steady = set(map(absolute, inputs))
         self._clear()
 
     def _clear(self) -> None:
         self._stamps: dict[str, object] = {}
         self._written: set[str] = set()
         self._listed: set[str] = set()
+        self._made: set[str] = set()
+        self._spawned = math.inf
 
     @contextmanager
     def listening(self) -> Iterator[None]:
@@ -54,15 +63,16 @@ class Audit:
     def take(self) -> Usage:
         """What has been used since the last call. A written file does not count as read."""
         if not self._stamps:
+            self._clear()
             return Usage({}, [], [])
         # To open a file for writing, as a memory map does, is not yet to change it.
         touched = {name for name, before in self._stamps.items() if stamp(name) != before}
-        written = touched & self._written
+        written = (touched & self._written) | self._made
         outputs = [path.as_posix() for path in map(absolute, written) if not is_cache(path)]
         usage = Usage({}, sorted(outputs), [])
         folders, kinds = set(map(absolute, self._listed)), set()
         for name in self._stamps.keys() - written:
-            path = absolute(name)
+            self._steady.add(path := absolute(name))
             key = source_name(path)
             if key is None and is_own(path, self._project):
                 key = path.as_posix()
@@ -83,6 +93,8 @@ class Audit:
         # Tracebacks read source through tokenize, and the importer's reads end in an exec.
         looking = by == "tokenize" or by.startswith(("importlib", "_frozen_importlib"))
         match event, arguments:
+            case _ if event in _SPAWNS:
+                self._spawned = min(self._spawned, time.time() - _TICK)
             case "exec", (code,):
                 self._note(getattr(code, "co_filename", None))
             case "import", (_, extension, *_):
@@ -104,6 +116,13 @@ class Audit:
                 self._written.add(full)
             if full not in self._stamps:
                 self._stamps[full] = stamp(full)
+                # What another program writes is not seen. It is taken to have made a file that
+                # is newer than its start, unless that has served as an input before.
+                if (
+                    absolute(full) not in self._steady
+                    and self._spawned <= os.path.getmtime(full) <= time.time()
+                ):
+                    self._made.add(full)
 
 
 def _in_library_import(frame: FrameType | None) -> bool:

@@ -55,9 +55,12 @@ class Inputs:
             set(own["exempt"]),
         )
 
-    def add(self, usage: Usage) -> list[str]:
-        """Take in what a batch used. Says what it found other than as earlier rows did."""
-        self.exempt.update(path for path in usage.written if self._digest(path) or _is_file(path))
+    def add(self, usage: Usage, absent: Collection[str]) -> list[str]:
+        """Take in what a batch used, of which the driver had no file for ``absent``.
+
+        Says what the batch found other than as earlier rows did.
+        """
+        self.exempt.update(one for one in usage.written if self._digest(one) or one not in absent)
         changes, new = [], {}
         for path, digest in usage.read.items():
             known = self._digest(path)
@@ -70,7 +73,7 @@ class Inputs:
         changes += self._unknown(path for path in new if self._matches(path))
         if not changes:
             for path, digest in new.items():
-                (self.files if _is_file(path) else self.when_read)[path] = digest
+                (self.when_read if path in absent else self.files)[path] = digest
             self.patterns.update(usage.listed)
         return changes
 
@@ -92,7 +95,7 @@ class Inputs:
             for known in (self.files, self.when_read)
         )
         self.when_read |= {
-            k: v for k, v in when_read.items() if k not in self.files and _is_file(k)
+            k: v for k, v in when_read.items() if k not in self.files and os.path.isfile(k)
         }
         self.patterns = {
             posixpath.join(place, pattern)
@@ -146,7 +149,3 @@ def _matching(pattern: str) -> list[str]:
 
 def _unnumbered(path: str) -> str:
     return re.sub(r"\d+", "0", path)
-
-
-def _is_file(path: str) -> bool:
-    return os.path.isabs(path) and os.path.isfile(path)

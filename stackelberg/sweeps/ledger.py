@@ -24,7 +24,7 @@ class Ledger:
         progress: bool,
     ) -> None:
         self.plan, self.backlog, self.writer = plan, backlog, writer
-        self.player = Player(plan.scenario, Audit(plan.project), plan.first)
+        self.player = Player(plan.scenario, Audit(plan.project, plan.readers), plan.first)
         self.exhibit, self.time_limit = min(seeds), time_limit
         self.total = len(plan.settings) * len(seeds)
         self.done, self.failed = self.total - backlog.waiting, 0

@@ -49,6 +49,7 @@ class Parcel:
                 f"{MOST_BYTES:,}; the largest is {max(sizes, key=sizes.__getitem__)}"
             )
         self.contents = {path: path.read_bytes() for path in sizes}
+        self.data = list(map(Path, plan.readers))
         self.project, self.libraries = plan.project, list(plan.inputs.software.versions)
         self.digests, self.host, self.cwd = plan.files, platform.node(), Path.cwd()
         searched = [root.parent for root in plan.roots] + [Path(one).resolve() for one in sys.path]
@@ -72,7 +73,7 @@ class Parcel:
         if self._moved(self.cwd).is_dir():
             os.chdir(self._moved(self.cwd))
         sys.path[:0] = [str(self._moved(folder)) for folder in self.search]
-        audit = Audit(self._moved(self.project))
+        audit = Audit(self._moved(self.project), map(self._moved, self.data))
         with audit.listening():
             source = self.relocated(cloudpickle.loads(self.source))
             if "__file__" in (names := getattr(source, "__globals__", {})):

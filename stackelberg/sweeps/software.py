@@ -15,7 +15,7 @@ from stackelberg.errors import InputError
 from stackelberg.sweeps.files import file_digest, package_folders
 from stackelberg.version import VERSION
 
-NUMERICAL = ("numpy", "scipy", "numba", "pandas", "gymnasium", "highspy")
+LIBRARIES = ("numpy", "scipy", "numba", "highspy", "pandas", "gymnasium", "chardet", "openpyxl")
 """Any release of these may change a random stream, a solver's answer or a model that is read."""
 
 
@@ -43,7 +43,7 @@ class Software(NamedTuple):
 def installed(libraries: Iterable[str] = ()) -> Software:
     """This process's software, with the versions of further ``libraries`` that it has."""
     versions = {"python": platform.python_version(), "stackelberg": VERSION}
-    for name in dict.fromkeys((*NUMERICAL, *libraries)):
+    for name in dict.fromkeys((*LIBRARIES, *libraries)):
         if name not in versions:
             with suppress(metadata.PackageNotFoundError):
                 versions[name] = metadata.version(name)
@@ -74,6 +74,8 @@ def check_fresh(own: Iterable[Path]) -> None:
     Its rows would be recorded under the digest of code that did not compute them. An import
     leaves bytecode that is newer than the source.
     """
+    if sys.dont_write_bytecode:
+        return
     watched, since = set(map(str, own)), vars(stackelberg)["_IMPORTED"]
     for name, module in list(sys.modules.items()):
         spec = getattr(module, "__dict__", {}).get("__spec__")

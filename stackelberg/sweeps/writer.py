@@ -47,14 +47,16 @@ class Writer:
 
     def add(self, setting: int, content: bytes, usage: Usage) -> None:
         """Save a batch, with all that is needed to read it alone and to resume after it."""
-        if changes := self.inputs.add(usage):
+        used = (*usage.read, *usage.written)
+        absent = {path for path in used if not (os.path.isabs(path) and os.path.isfile(path))}
+        if changes := self.inputs.add(usage, absent):
             raise InputError(
                 f"the sweep stopped, because {_listed(changes)} after it began. Earlier runs are "
                 "saved: undo that to resume, or choose a new output folder"
             )
         labels = self._labels[setting]
         header = {key: self._record[key] for key in ("format", "scenario", "origin", "revision")}
-        header |= {"labels": labels, "usage": usage}
+        header |= {"labels": labels, "usage": usage, "absent": sorted(absent)}
         self._number += 1
         name = f"{folder.setting_id(labels)}-{self._number:08}.npz"
         folder.save(self.path / folder.BATCHES / name, with_document(content, "setting", header))
@@ -111,7 +113,7 @@ class Writer:
             if header["revision"] > record["revision"] or not listed:
                 raise unknown
             if header["revision"] == record["revision"]:
-                inputs.add(Usage(*header["usage"]))
+                inputs.add(Usage(*header["usage"]), set(header["absent"]))
         return inputs
 
     def _refusal(self, cause: str) -> InputError:

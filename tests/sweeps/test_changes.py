@@ -15,6 +15,7 @@ from sweep_kit import checkout, contents, quiet, table
 
 from stackelberg import InputError, Pairing, QuadraticGame, load_sweep
 from stackelberg.agents import BestResponse, FixedLeader
+from stackelberg.sweeps.writer import Writer
 
 READER = """
 import os, runpy, sys
@@ -255,20 +256,28 @@ def test_code_that_a_run_loads_by_a_computed_name_counts(run):
 def test_what_a_run_read_is_known_after_a_kill(shell):
     write(run="os.kill(os.getpid(), 9) if seed else number(HERE.joinpath('data', NAME))")
     assert shell.run("one/s.py", "--seeds", 2, "--workers", 0, "--out", "out") == -9
-    edit("one/data/x.csv")
-    refused("x.csv changed", "one/s.py", "out")
+    os.rename("one", "two")
+    edit("two/data/x.csv")
+    refused("x.csv changed", "two/s.py", "out")
 
 
 @pytest.mark.parametrize("when", ["built", "run"])
-def test_an_edit_during_a_sweep_stops_it_before_rows_are_mixed(when):
-    editor = "0 * os.system('echo 0.3 > one/data/x.csv') if k == 2 else 0"
-    read = "number(HERE.joinpath('data', NAME))"
-    write("k: int = 0", *((read, editor) if when == "built" else ("0", f"{read} + ({editor})")))
+@pytest.mark.parametrize("first", ["0", "os.system('true')"])
+def test_an_edit_during_a_sweep_stops_it_before_rows_are_mixed(when, first, monkeypatch):
+    def add_and_edit(*batch):
+        add(*batch)
+        Path("one/data/x.csv").write_text("0.3")
+
+    add = Writer.add
+    monkeypatch.setattr(Writer, "add", add_and_edit)
+    write("k: int = 0", **{when: f"{first} + number(HERE.joinpath('data', NAME))"})
+    os.utime("one/data/x.csv", (0, 0))
     with pytest.raises(InputError, match=r"stopped, because one/data/x\.csv changed"):
         quiet("one/s.py", "out", k=[1, 2, 3])
-    assert set(table("out").strategy_0) == {0.1}
+    assert table("out").strategy_0.tolist() == [0.1]
+    monkeypatch.setattr(Writer, "add", add)
     Path("one/data/x.csv").write_text("0.1")
-    assert quiet("one/s.py", "out", k=[1, 3]).summary.k.tolist()[-1] == 3
+    assert quiet("one/s.py", "out", k=[1, 2, 3]).summary.strategy_0.tolist() == [0.1] * 3
 
 
 @pytest.mark.parametrize(
@@ -277,6 +286,7 @@ def test_an_edit_during_a_sweep_stops_it_before_rows_are_mixed(when):
         {"run": "print(seed, file=open(p / 'log.txt', 'a'), flush=True)"},
         {"run": "0 * (p / f'log-{seed}.txt').write_text('done')"},
         {"run": "0 * (p / NAME).write_text(str(number(p / NAME) + 1))"},
+        {"run": "os.system(f'echo {seed} > answer.txt') + 0 * number('answer.txt')"},
         {"built": "print(1, file=open(p / 'log.txt', 'a'), flush=True) or 0"},
         {"more": "def report(saved):\n    saved.summary.to_csv('table.csv')\n    return []"},
     ],
