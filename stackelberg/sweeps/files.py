@@ -32,18 +32,19 @@ def absolute(name: str | os.PathLike[str]) -> Path:
 
 
 def stamp(path: str | Path) -> tuple[int, ...] | None:
-    """Changes when a file is written to or replaced. None if there is no such file."""
+    """Changes when a file is written or replaced, but not when a sync tool tags it."""
     try:
         found = os.stat(path)
     except (OSError, ValueError):
         return None
-    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+    return found.st_ino, found.st_size, found.st_mtime_ns
 
 
 def file_digest(path: str | Path) -> str | None:
     """The SHA-256 of a file, or None if it cannot be read. An unchanged file is read once."""
     try:
-        return _hashed(os.fspath(path), stamp(path))
+        # The time of the last change of any kind shows an edit that kept the file's other time.
+        return _hashed(os.fspath(path), (stamp(path), os.stat(path).st_ctime_ns))
     except OSError:
         return None
 

@@ -287,6 +287,7 @@ def test_an_edit_during_a_sweep_stops_it_before_rows_are_mixed(when, first, monk
         {"run": "0 * (p / f'log-{seed}.txt').write_text('done')"},
         {"run": "0 * (p / NAME).write_text(str(number(p / NAME) + 1))"},
         {"run": "os.system(f'echo {seed} > answer.txt') + 0 * number('answer.txt')"},
+        {"run": "number(p / NAME) + (os.chmod(p / NAME, 0o640) or 0)"},
         {"built": "print(1, file=open(p / 'log.txt', 'a'), flush=True) or 0"},
         {"more": "def report(saved):\n    saved.summary.to_csv('table.csv')\n    return []"},
     ],
