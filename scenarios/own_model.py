@@ -18,7 +18,7 @@ def scenario(
     goal: str | None = None,
     start: str | None = None,
     discount: float = 0.95,
-    temperature: float = 0.1,
+    temperature: float | None = None,
     cost: float = 0.3,
     on_collection: bool = False,
     budget: float | None = None,

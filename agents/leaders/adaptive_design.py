@@ -10,6 +10,7 @@ from stackelberg.agent import Observation
 from stackelberg.learning.commitment import Commitment
 from stackelberg.learning.estimators import Estimator
 from stackelberg.learning.prospect import Prospect
+from stackelberg.mdp.sampler import shortest_cut
 from stackelberg.validate import Array
 
 _ITERATIONS = 200
@@ -53,11 +54,17 @@ class AdaptiveDesign(Leader):
         most = _ITERATIONS if self.step is None else briefing.rounds
         self.held = Commitment(briefing, self.commitment, most)
         if self.step is None:
+            if briefing.doubt.criterion:
+                raise InputError(
+                    "AdaptiveDesign learns no reward, so it cannot design for followers that it "
+                    "does not meet: use RewardLearningDesign, or leave out robust"
+                )
             local = self.start is not None
             self.prospect = Prospect(self.x, self.estimator, self.limits, self.held.count, local)
         else:
             validate.whole("trajectories, for Algorithm 2's two samples,", briefing.trajectories, 2)
-            self.value = math.inf
+            self.value, self.cut = math.inf, shortest_cut(briefing.mdp, briefing.trajectories)
+            self.too_short = briefing.mdp.discount**self.cut > 0.01
 
     def act(self, observation: Observation) -> Array:
         return self.x
@@ -67,6 +74,11 @@ class AdaptiveDesign(Leader):
         if episodes is None:
             return
         if self.step is not None:
+            if self.too_short and (episodes.lengths[~episodes.terminated] >= self.cut).any():
+                raise InputError(
+                    f"Algorithm 2 needs whole returns, but episodes are cut after {self.cut:,} "
+                    "steps: lower the discount or the trajectories, or leave out step"
+                )
             estimate = self.estimator.published(self.x, episodes)
             self.finished = abs(estimate.value - self.value) < self.threshold
             self.value = estimate.value

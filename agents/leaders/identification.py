@@ -53,7 +53,7 @@ class Identification(Leader):
         self.x, self.solutions, _ = self.repertoire.first[0]
         self.met: set[Suspects] = set()
         self.belief, self.log_likelihood = self.problem.prior, np.zeros(len(briefing.types))
-        self.episodes, self.spent = 0, 0.0
+        self.episodes, self.spent = 0, np.zeros(len(self.belief))
 
     def act(self, observation: Observation) -> Array:
         if self.redesign and self.episodes:
@@ -63,12 +63,14 @@ class Identification(Leader):
 
     def observe(self, observation: Observation, reward: float) -> None:
         problem, readings = self.problem, observation["readings"]
-        self.log_likelihood += problem.recorded(self.solutions, readings).sum(axis=0)
-        self.belief = posterior(self.log_likelihood, problem.prior)
-        if not self.belief.any():
+        logs = self.log_likelihood + problem.recorded(self.solutions, readings).sum(axis=0)
+        if not (belief := posterior(logs, problem.prior)).any():
             raise InputError("no one type can have produced all the readings so far")
+        self.log_likelihood, self.belief = logs, belief
         self.episodes += len(readings)
-        self.spent += problem.followers.cost(problem.cost, self.x, self.solutions)
+        for kind, sure in enumerate(np.eye(len(belief))):
+            followers = problem.believing(sure).followers
+            self.spent[kind] += followers.cost(problem.cost, self.x, self.solutions)
         self.finished = bool(self.belief.max() >= self.confidence)
 
     def report(self) -> dict[str, Any]:
@@ -79,5 +81,5 @@ class Identification(Leader):
             "confident": self.finished,
             "belief": self.belief,
             "episodes": self.episodes,
-            "spent": self.spent,
+            "spent": float(self.belief @ self.spent),
         }

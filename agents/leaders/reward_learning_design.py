@@ -19,13 +19,13 @@ class RewardLearningDesign(Leader):
     rounds. Of these it keeps the rounds since the follower settled, so a follower that learns
     needs only a longer run. The first announcement pays nothing; the last is the recommendation.
 
-    With ``fit_temperature``, the game's temperature is only a first guess.
+    The game's temperature is only a first guess, unless ``fit_temperature`` is False.
     """
 
     needs = ("population", "reward", "cost", "limits", "trajectories")
 
     def __init__(
-        self, fit_temperature: bool = False, commitment: int = 1, announcements: int = 32
+        self, fit_temperature: bool = True, commitment: int = 1, announcements: int = 32
     ) -> None:
         self.fit_temperature = validate.flag("fit_temperature", fit_temperature)
         self.commitment = validate.whole("commitment", commitment)

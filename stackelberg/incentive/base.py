@@ -13,48 +13,75 @@ from stackelberg.errors import InputError
 from stackelberg.game import Game
 from stackelberg.incentive.follower_type import FollowerType, checked_types
 from stackelberg.incentive.population import Population
-from stackelberg.incentive.terms import TermOptions, build_terms
+from stackelberg.incentive.terms import Span, TermOptions, build_terms
 from stackelberg.mdp.finite import check_finite
 from stackelberg.mdp.model import frozen
+from stackelberg.mdp.optimal import largest_regret
+from stackelberg.mdp.reach import endless_pairs
 from stackelberg.mdp.soft import SoftSolution
 from stackelberg.validate import Array
+
+_USUAL_TEMPERATURE = 0.1
 
 
 class PolicyGame(Game):
     """Types of follower, the terms of payment, and the followers' side of the referee.
 
-    ``span`` is the leader's best value less its worst, or a function that works it out.
+    ``span`` works out the leader's best value less its worst.
     """
 
     def __init__(
         self,
         types: Iterable[FollowerType],
         shares: ArrayLike | None,
-        temperature: float,
-        span: float | Callable[[], float],
+        temperature: float | None,
+        span: Callable[[], Span],
         **terms: Unpack[TermOptions],
     ) -> None:
         self.types = checked_types("types", types)
-        self.temperature = validate.positive("temperature", temperature)
+        self.temperature = validate.positive(
+            "temperature", _USUAL_TEMPERATURE if temperature is None else temperature
+        )
         self.mdp = self.types[0].mdp
         self.payment_map, self.cost, self.limits, self._stated = build_terms(
-            [one.mdp for one in self.types], span if callable(span) else lambda: span, terms
+            [one.mdp for one in self.types], span, terms
         )
         self.followers = Population.of(self.types, shares, self.temperature, self.payment_map)
         self.follower_rewards = frozen(np.array([one.reward for one in self.types]))
         self.check_finite(self.followers, self.follower_rewards)
+        if temperature is None:
+            self._check_usual_temperature()
         self._available = np.array([one.mdp.available for one in self.types])
         policies = Box(0.0, 1.0, self._available.shape, dtype=np.float64)
         super().__init__(self.limits.space, policies, self.limits)
 
+    def _check_usual_temperature(self) -> None:
+        """It suits rewards of about 1. Zero rewards stand for unknown ones, and pass."""
+        regrets = [largest_regret(t.mdp, t.reward) for t in self.types if t.temperature is None]
+        if 0 < (regret := max(regrets, default=0.0)) < _USUAL_TEMPERATURE:
+            raise InputError(
+                f"give a temperature: no action loses the follower more than {regret:.3g}, so the "
+                f"default of {_USUAL_TEMPERATURE} would make it random. At {regret / 10:.1g} it "
+                "mostly follows its rewards"
+            )
+
     def check_finite(self, followers: Population, rewards: Array) -> None:
         """Refuse followers who could earn for ever, at discount 1, under some allowed payments."""
-        low, high = self.limits.low, self.limits.high
+        low, high = self.limits.low, self.limits.farthest
         room = self.limits.budget - low.sum()
         for i, mdp in enumerate(followers.mdps):
             if mdp.discount < 1:
                 continue
             payments, temperature = followers.payments[i], followers.temperatures[i]
+            unbounded = 1.0 * np.isinf(self.limits.high)
+            if (
+                unbounded.any()
+                and (payments.largest(0 * low, unbounded) > 0)[endless_pairs(mdp)].any()
+            ):
+                raise InputError(
+                    "give max_payment or a budget: at discount 1, a large payment on a cycle would "
+                    "let the follower earn for ever"
+                )
             try:
                 check_finite(mdp, rewards[i] + payments.largest(low, high), temperature)
             except InputError:

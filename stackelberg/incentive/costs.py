@@ -33,9 +33,11 @@ class Cost(ABC):
     behavioural: bool = True
     """Whether it reads the behaviour. If not, it is given None."""
     price: float = 0.0
-    """The least that a unit of payment costs, from which the default ``max_payment`` follows."""
+    """What a unit of payment costs, each time that it is charged. It lets ``max_payment`` go."""
     toll_price: float = 0.0
     """The same for a toll."""
+    posted: bool = False
+    """Whether these prices are the whole cost, charged once. Only then do they bound a design."""
 
     @abstractmethod
     def value(self, x: Array, behaviour: Behaviour) -> float: ...
@@ -71,7 +73,7 @@ class Cost(ABC):
 class L1Cost(Cost):
     """``c·‖x‖₁``: a posted price, charged once however often the follower collects."""
 
-    behavioural = False
+    behavioural, posted = False, True
 
     def __init__(self, c: float) -> None:
         self.c = self.price = self.toll_price = validate.number("L1Cost's c", c, low=0)
@@ -146,6 +148,7 @@ class _Sum(Cost):
     def __init__(self, one: Cost, other: Cost) -> None:
         self.terms = one, other
         self.behavioural = one.behavioural or other.behavioural
+        self.posted = one.posted and other.posted
         self.price, self.toll_price = one.price + other.price, one.toll_price + other.toll_price
 
     def value(self, x: Array, behaviour: Behaviour) -> float:

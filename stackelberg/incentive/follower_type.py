@@ -25,7 +25,7 @@ class FollowerType:
         name: str | None = None,
     ) -> None:
         self.mdp, self.name = checked_mdp(mdp), name
-        self.reward = frozen(mdp.table("reward", reward))
+        self.reward = frozen(mdp.reward_table("reward", reward))
         self.temperature = (
             None if temperature is None else validate.positive("temperature", temperature)
         )

@@ -18,20 +18,20 @@ from stackelberg.incentive.base import PolicyGame, compact
 from stackelberg.incentive.follower_type import FollowerType, checked_mdp, checked_types
 from stackelberg.incentive.outlook import Belief, Outlook
 from stackelberg.incentive.population import Population, tables_for
-from stackelberg.incentive.robust import Robust
-from stackelberg.incentive.terms import TermOptions
+from stackelberg.incentive.robust import Doubt, Robust
+from stackelberg.incentive.terms import Span, TermOptions
 from stackelberg.mdp.episodes import Episodes
 from stackelberg.mdp.model import MDP
-from stackelberg.mdp.optimal import value_span
+from stackelberg.mdp.optimal import value_spans
 from stackelberg.mdp.recorded import recorded_episodes
-from stackelberg.mdp.sampler import sample_episodes
+from stackelberg.mdp.sampler import MAX_STEPS, sample_episodes, unseen_occupancy
 from stackelberg.streams import Streams
 from stackelberg.validate import Array
 
 if TYPE_CHECKING:
     from stackelberg.result import Result
 
-MAX_TRAJECTORIES = 10_000_000
+MAX_TRAJECTORIES = 2_000_000
 _GRADIENT_TOLERANCE = 1e-9
 
 
@@ -48,13 +48,15 @@ class IncentiveGame(PolicyGame):
         mdp: MDP,
         leader_reward: ArrayLike,
         follower_reward: ArrayLike,
-        temperature: float = 0.1,
+        temperature: float | None = None,
         *,
         trajectories: int = 50,
         robust: Robust | None = None,
         **terms: Unpack[TermOptions],
     ) -> None:
-        follower = FollowerType(mdp, checked_mdp(mdp).table("follower_reward", follower_reward))
+        follower = FollowerType(
+            mdp, checked_mdp(mdp).reward_table("follower_reward", follower_reward)
+        )
         self._set_up([follower], None, leader_reward, temperature, trajectories, robust, terms)
 
     @classmethod
@@ -64,7 +66,7 @@ class IncentiveGame(PolicyGame):
         shares: ArrayLike | None = None,
         *,
         leader_reward: ArrayLike,
-        temperature: float = 0.1,
+        temperature: float | None = None,
         trajectories: int = 50,
         robust: Robust | None = None,
         **terms: Unpack[TermOptions],
@@ -82,7 +84,7 @@ class IncentiveGame(PolicyGame):
         types: Iterable[FollowerType],
         shares: ArrayLike | None,
         leader_reward: ArrayLike,
-        temperature: float,
+        temperature: float | None,
         trajectories: int,
         robust: Robust | None,
         terms: TermOptions,
@@ -91,7 +93,16 @@ class IncentiveGame(PolicyGame):
         types = checked_types("types", types)
         mdps = [one.mdp for one in types]
         self.leader_rewards = tables_for(mdps, "leader_reward", leader_reward)
-        span = cache(lambda: max(map(value_span, mdps, self.leader_rewards)))
+        if not isinstance(robust, Robust | None):
+            raise InputError(f"robust must be Robust(temperatures=...), not {robust!r:.80}")
+        models = [types, *(robust.models if robust else ())]
+        for i, model in enumerate(models[1:]):
+            if (shape := (len(model), *model[0].mdp.shape)) != self.leader_rewards.shape:
+                raise InputError(
+                    f"robust.models[{i}] has (types, states, actions) = {shape}, "
+                    f"but the game has {self.leader_rewards.shape}"
+                )
+        span = cache(lambda: _span(models, self.leader_rewards))
         super().__init__(types, shares, temperature, span, **terms)
         self.robust, self.belief = robust, self._belief(robust)
         self._nearby = self._outlook(_GRADIENT_TOLERANCE)
@@ -102,14 +113,6 @@ class IncentiveGame(PolicyGame):
         models = [(self.followers, self.follower_rewards)]
         if robust is None:
             return Belief(models)
-        if not isinstance(robust, Robust):
-            raise InputError(f"robust must be Robust(temperatures=...), not {robust!r:.80}")
-        for i, types in enumerate(robust.models):
-            if (shape := (len(types), *types[0].mdp.shape)) != self.follower_rewards.shape:
-                raise InputError(
-                    f"robust.models[{i}] has (types, states, actions) = {shape}, "
-                    f"but the game has {self.follower_rewards.shape}"
-                )
         shared = self.followers.shares, self.temperature, self.payment_map
         models = [
             (Population.of(types, *shared), np.array([one.reward for one in types]))
@@ -124,9 +127,11 @@ class IncentiveGame(PolicyGame):
         return Outlook(self.belief, self.leader_rewards, self.cost, *tolerance)
 
     def leader_briefing(self, coupled: bool) -> dict[str, Any]:
+        models = self.robust.models if self.robust else ()
         fields = self.terms_briefing() | {
             "reward": self._leader_reward(),
             "trajectories": self.trajectories,
+            "doubt": Doubt(self.belief.temperatures, self.belief.criterion, len(models)),
         }
         if coupled:
             fields["follower_reward"] = compact(self.follower_rewards)
@@ -163,8 +168,10 @@ class IncentiveGame(PolicyGame):
         parts, occupancies, paid = [], [np.zeros(self.mdp.shape)] * len(followers), 0.0
         for i in np.flatnonzero(counts):
             mdp, policy = followers.mdps[i], policies[i]
-            parts.append(sample_episodes(mdp, policy, counts[i], rng))
-            occupancies[i] = parts[-1].occupancy(mdp.shape, mdp.discount)
+            room = MAX_STEPS * int(counts[i]) // total
+            parts.append(sample_episodes(mdp, policy, counts[i], rng, room=room))
+            seen = parts[-1].occupancy(mdp.shape, mdp.discount)
+            occupancies[i] = seen + unseen_occupancy(mdp, policy, parts[-1])
             paid += counts[i] / total * self.type_payoff(int(i), x, policy, occupancies[i])
         drawn = replace(followers, shares=tuple(count / total for count in counts))
         earned = drawn.net_value(x, occupancies, self.cost, self.leader_rewards)
@@ -219,3 +226,12 @@ class IncentiveGame(PolicyGame):
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_nearby": self._outlook(_GRADIENT_TOLERANCE)}
+
+
+def _span(models: Iterable[Iterable[FollowerType]], leader_rewards: Array) -> Span:
+    spans = [
+        (one.mdp.initial, value_spans(one.mdp, reward))
+        for types in models
+        for one, reward in zip(types, leader_rewards, strict=True)
+    ]
+    return Span(max(start @ each for start, each in spans), max(each.max() for _, each in spans))

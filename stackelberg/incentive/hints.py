@@ -39,7 +39,7 @@ class Hints:
         """The size of a change of reward that changes behaviour."""
         payments = followers.payments[0]
         unit = max(np.abs(payments(kind)).max() for kind in (payments.is_toll, ~payments.is_toll))
-        self.scale = float(min(self.regret / (unit or 1.0), limits.high.max()) or 1.0)
+        self.scale = float(min(self.regret / (unit or 1.0), limits.farthest.max()) or 1.0)
         self.softest = max(1.0, float(self.scale * unit) / min(followers.temperatures))
 
     def starts(self, rng: np.random.Generator) -> Iterator[Array]:
@@ -49,7 +49,7 @@ class Hints:
             if rng.random() < 0.5:
                 x *= rng.exponential(size=len(x))
             if rng.random() < 0.1:  # A payment that is far away has to be far above the scale.
-                x *= (self.limits.high.max() / self.scale) ** rng.random()
+                x *= (self.limits.farthest.max() / self.scale) ** rng.random()
             yield x * min(1.0, self.limits.budget / (x.sum() or 1.0))
 
     def _wanted(self, rng: np.random.Generator) -> Array:

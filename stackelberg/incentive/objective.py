@@ -1,6 +1,9 @@
 """Incentive design as a problem for the global search."""
 
+import copy
+import math
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -86,9 +89,30 @@ class DesignObjective(Objective):
 
         If ``thorough``, as many runs as the size of the model allows, until three agree.
         """
+        if thorough and (free := self._without_budget()):
+            # The very search that any larger budget begins with, so that all which leave room for
+            # its design end alike.
+            found = free.design(copy.deepcopy(rng), effort, starts, progress, thorough)
+            if found.x.sum() <= self.limits.budget:
+                return found
+            starts = [*starts, *found.pool[:4]] if self.limits.max_sites is None else starts
         most = min(_MOST_RUNS, self.limits.low.size) if thorough else 1
         runs = int(np.clip(0.8 * self._affordable / self.effort + 0.3, 1, most))
         return search(self, rng, int(effort * self.effort), starts, progress, runs)
+
+    def _without_budget(self) -> "DesignObjective | None":
+        """The same problem, if it has a budget and a price that can make that budget idle."""
+        outlook, limits = self.outlook, replace(self.limits, budget=math.inf)
+        discounted = all(mdp.discount < 1 for one, _ in outlook.belief.models for mdp in one.mdps)
+        priced = max(outlook.cost.price, outlook.cost.toll_price) > 0
+        if (
+            self.limits.budget < math.inf
+            and priced
+            and discounted
+            and limits.reach.max() < math.inf
+        ):
+            return DesignObjective(outlook.belief, outlook.leader_rewards, outlook.cost, limits)
+        return None
 
     def evaluate(self, x: Array, stage: Stage = EXACT) -> tuple[float, Array]:
         blur = 0.0 if self.outlook.cases == 1 else 10 * self.precision

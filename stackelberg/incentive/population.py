@@ -13,7 +13,7 @@ from stackelberg.incentive.costs import Behaviour, Cost
 from stackelberg.incentive.follower_type import FollowerType
 from stackelberg.incentive.payments import Payments
 from stackelberg.mdp.chain import TOLERANCE, Chain
-from stackelberg.mdp.model import MDP, distribution
+from stackelberg.mdp.model import MDP, distribution, frozen, is_sparse_list
 from stackelberg.mdp.soft import SoftSolution, solve_soft
 from stackelberg.validate import Array
 
@@ -156,6 +156,9 @@ class Population:
 
 def tables_for(mdps: Sequence[MDP], name: str, rewards: Any) -> Array:
     """A user's table, or tables, as read-only ``[type, state, action]``."""
-    shape, tables = mdps[0].shape, validate.array(name, rewards)
-    tables = validate.array(name, tables, (len(mdps), *shape) if tables.ndim == 3 else shape)
-    return np.broadcast_to(np.ascontiguousarray(tables), (len(mdps), *shape))
+    shape = (len(mdps), *mdps[0].shape)
+    if is_sparse_list(rewards) or validate.array(name, rewards).shape != shape:
+        if np.ndim(rewards) != 2:  # Next states are reached by each type's own dynamics.
+            return frozen(np.array([mdp.reward_table(name, rewards) for mdp in mdps]))
+        rewards = mdps[0].reward_table(name, rewards)
+    return np.broadcast_to(np.ascontiguousarray(validate.array(name, rewards)), shape)

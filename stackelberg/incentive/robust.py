@@ -1,13 +1,21 @@
 """What the leader is unsure of, and how it weighs that."""
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from numpy.typing import ArrayLike
 
 from stackelberg import validate
 from stackelberg.errors import InputError
 from stackelberg.incentive.follower_type import FollowerType, checked_types
+
+
+class Doubt(NamedTuple):
+    """What any leader may know of a game's ``robust``. Of its models, that is only their number."""
+
+    temperatures: tuple[float, float] | None
+    criterion: str | None
+    models: int
 
 
 class Robust:

@@ -26,7 +26,7 @@ class TermOptions(TypedDict, total=False):
     """What may be tolled. These coordinates follow the payments in ``x``."""
     cost: Cost | Callable[[Array], float] | None
     max_payment: ArrayLike | None
-    """One bound, or one for each payment. By default, the most that could still pay off."""
+    """One bound, or one for each payment. By default, none that could cut off the best design."""
     max_toll: ArrayLike | None
     min_payment: ArrayLike | None
     min_toll: ArrayLike | None
@@ -38,6 +38,13 @@ class TermOptions(TypedDict, total=False):
     """The most states in which anything is paid or tolled."""
 
 
+class Span(NamedTuple):
+    """The leader's best value less its worst."""
+
+    from_start: float
+    from_any_state: float
+
+
 class Terms(NamedTuple):
     payments: Payments
     cost: Cost
@@ -46,8 +53,8 @@ class Terms(NamedTuple):
     """The upper bounds that the user gave; infinite where a default stands."""
 
 
-def build_terms(mdps: Sequence[MDP], span: Callable[[], float], options: TermOptions) -> Terms:
-    """``span`` gives the leader's best value less its worst, and is called only if needed."""
+def build_terms(mdps: Sequence[MDP], span: Callable[[], Span], options: TermOptions) -> Terms:
+    """``span`` is called only if a bound is left out."""
     for name in options.keys() - TermOptions.__annotations__.keys():
         known = ", ".join(TermOptions.__annotations__)
         raise InputError(f"there is no argument {name!r}; the terms of payment are {known}")
@@ -63,15 +70,19 @@ def build_terms(mdps: Sequence[MDP], span: Callable[[], float], options: TermOpt
     given = options.get("budget")
     budget = math.inf if given is None else validate.number("budget", given, low=0)
 
-    low, high, stated = (np.empty(payments.size) for _ in range(3))
+    low, high, stated, usual = np.full((4, payments.size), math.inf)
     kinds = ("payment", ~payments.is_toll, cost.price), ("toll", payments.is_toll, cost.toll_price)
     for kind, part, price in kinds:
         low[part] = least = _bound(f"min_{kind}", options, int(part.sum()), 0.0)
         stated[part] = most = _bound(f"max_{kind}", options, int(part.sum()), math.inf)
         for i in np.flatnonzero(least > most)[:1]:
             raise InputError(f"min_{kind}[{i}] is {least[i]:g}, above max_{kind}, {most[i]:g}")
-        if np.isinf(most).any() and price > 0:
-            most = least + span() / price
+        if np.isinf(most).any() and price > 0 and cost.posted:
+            most = least + span().from_start / price
+        elif np.isinf(most).any() and price > 0:
+            # What is seldom collected is seldom paid for, so no amount is too large to pay off.
+            unit = np.abs(payments(1.0 * part)).max() or 1.0
+            usual[part] = least + (span().from_any_state or 1.0) / (price * unit)
         elif np.isinf(most).any() and given is None:
             raise InputError(
                 f"give max_{kind} or a budget: the cost sets no price on a {kind}, "
@@ -83,8 +94,8 @@ def build_terms(mdps: Sequence[MDP], span: Callable[[], float], options: TermOpt
             f"the budget of {budget:g} cannot be met: "
             f"min_payment and min_toll already sum to {low.sum():g}"
         )
-    np.minimum(high, low + max(budget - low.sum(), 0.0), out=high)
-    return Terms(payments, cost, Limits(low, high, budget, *_sites(options, payments, low)), stated)
+    limits = Limits(low, high, budget, *_sites(options, payments, low), usual)
+    return Terms(payments, cost, limits, stated)
 
 
 def _bound(name: str, options: TermOptions, count: int, default: float) -> Array:

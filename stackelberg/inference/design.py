@@ -45,7 +45,8 @@ def design(
         for _ in range(2):
             x = fine.climb(fine.evaluate, x, within, 5 + each // 100)
             finalists.append(x)
-    return _ranked(problem, limits, finalists, int(100 * samples * min(effort, 1) ** 0.5), rng)
+    judged = min(int(100 * samples * min(effort, 1) ** 0.5), problem.observer.most_samples)
+    return _ranked(problem, limits, finalists, judged, rng)
 
 
 def _sizes(problem: InferenceProblem, limits: Limits) -> tuple[int, int]:
@@ -54,7 +55,7 @@ def _sizes(problem: InferenceProblem, limits: Limits) -> tuple[int, int]:
     # In multiplications of the forward pass: one sequence, and the solves of one evaluation.
     sequence = observer.work + 400 * (observer.horizon + 1)
     solves = sum(400_000 + 300 * mdp.transitions.nnz for mdp in problem.followers.mdps)
-    samples = int(np.clip(5e6 // sequence, 64, 1000))
+    samples = min(int(np.clip(5e6 // sequence, 64, 1000)), observer.most_samples // 20)
     affordable = max(100, 6e10 / (samples * sequence + solves))
     return samples, int(min(affordable, 250 * (1 + len(limits.low) ** 0.8)))
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from stackelberg.compiled import kernel
 from stackelberg.validate import Array, Mask
 
-Readings: TypeAlias = NDArray[np.int64]
+Readings: TypeAlias = NDArray[np.integer]
 Index: TypeAlias = NDArray[np.uint32]
 """Unsigned, so that the kernels need not allow for negative indices."""
 
@@ -46,11 +46,10 @@ class Chain(NamedTuple):
 
 def log_likelihoods(chain: Chain, readings: Readings) -> Array:
     """ln P(y) for each row y of ``[sequence, time]``; minus infinity if it is impossible."""
-    totals = [
-        total[:, : len(readings[rows])] for rows, _, _, _, total in _passes(chain, readings, 2)
-    ]
-    with np.errstate(divide="ignore"):
-        logs: Array = np.log(np.hstack(totals)).sum(axis=0)
+    logs = np.empty(len(readings))
+    for rows, _, _, _, total in _passes(chain, readings, 2):
+        with np.errstate(divide="ignore"):
+            logs[rows] = np.log(total[:, : len(logs[rows])]).sum(axis=0)
     return logs
 
 
@@ -81,7 +80,7 @@ def _passes(
     The sequences of a block lie side by side in memory, so one instruction serves several.
     """
     (count, steps), states = readings.shape, len(chain.start)
-    fit = max(1, _MOST_NUMBERS // (kept * states + steps * len(chain.emission)))
+    fit = max(1, _MOST_NUMBERS // (kept * states + 4 * steps * (2 + len(chain.emission))))
     fit = min(fit, _MOST_LANES, max(_FEWEST_LANES, _CACHED_NUMBERS // states))
     size = fit - fit % _VECTOR or fit
     memory, live = np.empty(kept * states * size), np.empty((kept, states), dtype=np.bool_)

@@ -12,10 +12,10 @@ from stackelberg import validate
 from stackelberg.game import Exhibit, Outcome
 from stackelberg.incentive.base import PolicyGame
 from stackelberg.incentive.follower_type import FollowerType, checked_types
-from stackelberg.incentive.terms import TermOptions
+from stackelberg.incentive.terms import Span, TermOptions
 from stackelberg.inference.confusion import Confusion, confusion
 from stackelberg.inference.entropy import Estimate, bits, conditional_entropy, posterior
-from stackelberg.inference.observer import MAX_READINGS, Evidence, Observer
+from stackelberg.inference.observer import Evidence, Observer
 from stackelberg.inference.problem import InferenceProblem, Solutions
 from stackelberg.mdp.model import distribution, frozen
 from stackelberg.streams import Streams
@@ -24,6 +24,8 @@ from stackelberg.validate import Array
 if TYPE_CHECKING:
     from stackelberg.result import Result
 
+MAX_OBSERVED = 2_000_000
+"""The most readings in one round."""
 _REFEREE = 1000
 """The referee's key among random streams. No agent has it, so none is fitted on its samples."""
 
@@ -48,7 +50,7 @@ class InferenceGame(PolicyGame):
         types: Iterable[FollowerType],
         emission: ArrayLike,
         horizon: int = 20,
-        temperature: float = 0.1,
+        temperature: float | None = None,
         prior: ArrayLike | None = None,
         *,
         trajectories: int | None = None,
@@ -61,11 +63,13 @@ class InferenceGame(PolicyGame):
         self.observer = Observer([one.mdp for one in types], emission, horizon)
         self.emission, self.horizon = self.observer.emission, self.observer.horizon
         self.fixed_type = validate.flag("fixed_type", fixed_type)
-        count = (1 if fixed_type else 50) if trajectories is None else trajectories
-        most = MAX_READINGS // (self.horizon + 1)
+        most = MAX_OBSERVED // (self.horizon + 1)
+        count = (1 if fixed_type else min(50, most)) if trajectories is None else trajectories
         self.trajectories = validate.whole("trajectories", count, high=most)
-        self.samples = int(min(np.clip(1e9 // self.observer.work, 200, 20_000), most))
-        super().__init__(types, self.prior, temperature, float(bits(self.prior)), **terms)
+        wanted = int(np.clip(1e9 // self.observer.work, 200, 20_000))
+        self.samples = min(wanted, self.observer.most_samples)
+        entropy = float(bits(self.prior))
+        super().__init__(types, self.prior, temperature, lambda: Span(entropy, entropy), **terms)
         self.problem = InferenceProblem(
             self.followers, self.follower_rewards, self.observer, self.cost
         )
@@ -119,7 +123,7 @@ class InferenceGame(PolicyGame):
     ) -> tuple[float, float, Any]:
         """The two players' rewards, and the readings in an order that hides their types."""
         counts = rng.multinomial(self.trajectories, shares)
-        readings = rng.permutation(self.observer.sample(policies, counts, rng))
+        readings = rng.permutation(self.observer.sample(policies, counts, rng)).astype(np.int64)
         belief = posterior(self.observer.log_likelihoods(policies, readings), self.prior)
         followers, paid = self.followers, 0.0
         occupancies = followers.occupancies(policies)

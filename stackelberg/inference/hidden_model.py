@@ -9,6 +9,8 @@ from stackelberg.mdp.model import MDP, frozen
 from stackelberg.mdp.sampler import sample_paths
 from stackelberg.validate import Array
 
+_STEPS_AT_ONCE = 1_000_000
+
 
 class HiddenModel:
     """``emission`` is ``[state, reading]``. Once an episode ends, its last state keeps being read.
@@ -68,14 +70,16 @@ class HiddenModel:
         return slopes
 
     def sample(self, policy: Array, count: int, horizon: int, rng: np.random.Generator) -> Readings:
-        """``[count, horizon + 1]`` readings."""
-        sensor = self._chain.sensor[sample_paths(self.mdp, policy, count, horizon, rng)]
+        """``[count, horizon + 1]`` readings, in the smallest type that holds them."""
         # One search serves all rows of the table, as row k's running sums are laid on (k, k + 1].
         rows, readings = np.nonzero(self._chain.emission)
         sums = self._chain.emission.cumsum(axis=1)
         bounds = rows + (sums / sums[:, -1:])[rows, readings]
-        draws = sensor + np.maximum(rng.random(sensor.shape), 1e-9)
-        drawn: Readings = readings[np.searchsorted(bounds, draws)]
+        drawn = np.empty((count, horizon + 1), np.min_scalar_type(sums.shape[1]))
+        for part in np.array_split(drawn, min(count, 1 + drawn.size // _STEPS_AT_ONCE)):
+            sensor = self._chain.sensor[sample_paths(self.mdp, policy, len(part), horizon, rng)]
+            draws = sensor + np.maximum(rng.random(sensor.shape), 1e-9)
+            part[:] = readings[np.searchsorted(bounds, draws)]
         return drawn
 
     def possible(self, horizon: int, most: int) -> Readings | None:

@@ -19,7 +19,9 @@ Policies: TypeAlias = Sequence[Array] | Array
 """A ``[state, action]`` policy for each type."""
 
 MAX_HORIZON = 100_000
-MAX_READINGS = 200_000_000
+MAX_STATE_STEPS = 50_000_000
+"""The most states times the horizon: a gradient keeps that many numbers for one sequence."""
+MAX_READINGS = 50_000_000
 """The most readings that one call draws."""
 _MOST_LISTED, _LISTING_WORK = 100_000, 300_000_000
 _LONGEST_FAST = 1000
@@ -49,6 +51,8 @@ class Observer:
 
     def __init__(self, mdps: Sequence[MDP], emission: ArrayLike, horizon: int) -> None:
         self.horizon = validate.whole("horizon", horizon, low=0, high=MAX_HORIZON)
+        validate.whole("states × horizon", mdps[0].states * self.horizon, 0, MAX_STATE_STEPS)
+        self.most_samples = MAX_READINGS // (self.horizon + 1)
         self.emission = _checked_emission(emission, mdps)
         tables = np.broadcast_to(self.emission, (len(mdps), *self.emission.shape[-2:]))
         self.models = [HiddenModel(mdp, table) for mdp, table in zip(mdps, tables, strict=True)]
@@ -60,7 +64,7 @@ class Observer:
     def every_sequence(self) -> Readings | None:
         """All sequences that can occur, if there are few enough to go through."""
         most = min(_MOST_LISTED, _LISTING_WORK // max(self.work, (self.horizon + 1) ** 2))
-        listed = np.zeros((0, self.horizon + 1), dtype=np.int64)
+        listed: Readings = np.zeros((0, self.horizon + 1), dtype=np.int64)
         for model in self.models:
             more = model.possible(self.horizon, most)
             if more is None or len(listed := _distinct(np.vstack([listed, more]))[0]) > most:
@@ -82,7 +86,7 @@ class Observer:
         Where no more than that many can occur, or ``samples`` is None, it is each of them once.
         """
         if samples is not None:
-            samples = validate.whole("samples", samples, high=MAX_READINGS // (self.horizon + 1))
+            samples = validate.whole("samples", samples, high=self.most_samples)
         every = self.every_sequence
         if every is not None and (samples is None or len(every) <= samples):
             return Evidence(every, self.log_likelihoods(policies, every), None)
@@ -153,7 +157,8 @@ def _by_length(readings: Any, symbols: int) -> list[tuple[NDArray[np.intp], Read
         ) from None
     if not sequences:
         raise InputError("readings must hold at least one sequence")
-    groups, lengths = [], np.array([len(sequence) for sequence in sequences])
+    groups: list[tuple[NDArray[np.intp], Readings]] = []
+    lengths = np.array([len(sequence) for sequence in sequences])
     for length in np.unique(lengths):
         rows = np.flatnonzero(lengths == length)
         block = np.array([sequences[row] for row in rows])

@@ -91,10 +91,9 @@ class Repertoire:
     def _options(self, designs: list[Array], rng: np.random.Generator) -> list[Option]:
         types = len(self.problem.prior)
         even = self.problem.believing(np.full(types, 1 / types))
+        samples = min(_SAMPLES_A_TYPE * types, even.observer.most_samples // 20)
         responses = ((x, even.respond(x)) for x in designs[:_KEPT])
-        return [
-            Option(x, one, even.evidence(one, _SAMPLES_A_TYPE * types, rng)) for x, one in responses
-        ]
+        return [Option(x, one, even.evidence(one, samples, rng)) for x, one in responses]
 
 
 def suspects(belief: Array) -> Suspects:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import LinAlgError, cho_factor, cho_solve
 from scipy.sparse.linalg import LinearOperator, cg
 
 from stackelberg.mdp.soft import SoftSolution
@@ -75,9 +75,13 @@ class Curvature:
             half += _between_states(ahead, self._policies[part], self._scaled[part])
         matrix, own = half + half.T, np.arange(self.mdp.states)
         matrix.reshape(*self.mdp.shape, *self.mdp.shape)[own, :, own] += blocks
-        # Rounding in the largest entries must not outweigh the prior.
-        matrix.flat[:: len(matrix) + 1] += 1e-13 * matrix.diagonal().max()
-        return cho_factor(matrix, overwrite_a=True, check_finite=False)
+        # Rounding in the largest entries must not outweigh the prior. Near discount 1 it is larger.
+        eye, ridge = np.eye(len(matrix)), 1e-13 * np.abs(matrix).max()
+        while True:
+            try:
+                return cho_factor(matrix + ridge * eye, overwrite_a=True)
+            except LinAlgError:
+                ridge *= 100
 
 
 def _between_states(ahead: Array, policies: Array, weights: Array) -> Array:

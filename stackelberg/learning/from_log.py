@@ -8,11 +8,10 @@ from numpy.typing import ArrayLike
 
 from stackelberg import validate
 from stackelberg.env import LEADER_ID, briefings
-from stackelberg.errors import InputError
 from stackelberg.incentive.follower_type import checked_mdp
 from stackelberg.incentive.game import IncentiveGame
 from stackelberg.incentive.terms import TermOptions
-from stackelberg.learning.interval import value_range
+from stackelberg.learning.interval import allowance, other_temperatures, value_range
 from stackelberg.learning.study import Study
 from stackelberg.mdp.model import MDP
 from stackelberg.readers.episode_log import read_log
@@ -75,7 +74,7 @@ def design_from_log(
     leader_reward: ArrayLike,
     temperature: float,
     *,
-    fit_temperature: bool = False,
+    fit_temperature: bool = True,
     level: float = 0.95,
     seed: int = 0,
     **terms: Unpack[TermOptions],
@@ -86,6 +85,7 @@ def design_from_log(
     None for nothing. The other keywords, such as ``payable`` and ``cost``, are ``IncentiveGame``'s.
     """
     level = validate.number("level", level, 0.5, 0.9999)
+    fit_temperature = validate.flag("fit_temperature", fit_temperature)
     rng = np.random.default_rng(validate.whole("seed", seed, low=0))
     # The game only checks and holds the terms. No cycle can pay under this stand-in for the reward.
     stand_in = np.full(checked_mdp(mdp).shape, -1e12)
@@ -95,16 +95,20 @@ def design_from_log(
     posterior = study.posterior
     for table, episodes in logged:
         posterior.add(episodes, table[None])
-    if fit_temperature and len(logged) < 2:
-        raise InputError("fit_temperature needs a log with at least two different payments")
     study.fit = posterior.refit(posterior.maximise(posterior.first(rng), steps=200, tolerance=1e-3))
     objective = study.objective(study.fit)
     others = [study.imagine(hope, 1.0) for hope in _HOPES]
+    ends = other_temperatures(posterior, study.fit, allowance(1, level))
     # The best design under the one fit would stake all on whatever the log leaves open.
-    x = study.objective(study.fit, *others).design(rng, 0.3, objective.design(rng).pool[:3]).x
-    low, high = value_range(study, x, level, others)
+    x = (
+        study.objective(study.fit, *others, *ends)
+        .design(rng, 0.3, objective.design(rng).pool[:3])
+        .x
+    )
+    low, high = value_range(study, x, level, others + ends)
     unpaid = objective.value(game.limits.low)
-    hoped = study.objective(others[-1]).design(rng, 0.3, [x]).value
+    hopeful = [others[-1], *(study.imagine(_HOPES[-1], 1.0, near) for near in ends)]
+    hoped = max(study.objective(fit).design(rng, 0.3, [x]).value for fit in hopeful)
 
     warnings, tolerable = [], _WIDE * (max(hoped, high) - min(unpaid, low))
     if high - low > tolerable + _NEGLIGIBLE * objective.stake:
@@ -119,8 +123,8 @@ def design_from_log(
         )
     if min(posterior.trust) < 0.5:
         warnings.append(
-            "No softmax follower at this temperature explains the log well, so the interval may "
-            "mislead. Check the payments and the model, or try fit_temperature=True."
+            "No softmax follower explains the log well, so the interval may mislead. Check the "
+            "payments and the model" + (", or fit the temperature." if not fit_temperature else ".")
         )
     return LogDesign(
         design=x,

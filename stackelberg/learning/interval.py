@@ -11,12 +11,50 @@ import numpy as np
 from scipy.special import chdtri
 
 from stackelberg.incentive.costs import Behaviour
-from stackelberg.learning.posterior import Fit
+from stackelberg.learning.posterior import Fit, Posterior
 from stackelberg.learning.study import Study
 from stackelberg.validate import Array
 
 _PASSES = 14
+_SLICE = 0.55
+"""The region is searched at the fitted temperature, and where this share of its rise is spent."""
 _SHARES = (1.0, 0.5, 0.2, 0.06, 0.015)
+
+
+def allowance(freedom: int, level: float) -> float:
+    """How far the loss may rise within a confidence region."""
+    return float(chdtri(freedom, 1 - level)) / 2
+
+
+def other_temperatures(posterior: Posterior, centre: Fit, rise: float) -> list[Fit]:
+    """The best fits at the coldest and the hottest temperature whose loss is ``rise`` higher."""
+    if not posterior.fit_temperature:
+        return []
+    known, last = (
+        posterior.at_known_temperature(),
+        np.eye(1, len(centre.point), len(centre.point) - 1)[0],
+    )
+    valley = posterior.solve(centre, last, exact=True)
+    ends = []
+    for sign in (-1, 1):
+        inside, near, far = centre, 0.0, math.inf
+        distance = min(math.sqrt(2 * rise * valley[-1]), 1.0)
+        for _ in range(_PASSES):
+            # Rewards that the log ties to the payments grow with the gain, and the others do not.
+            growth = math.exp(sign * (distance - near))
+            ways = valley / valley[-1], np.append(inside.point[:-1], 1.0), last
+            starts = (known.attempt(inside.moved((growth - 1) * way), inside) for way in ways)
+            start = min(starts, key=lambda one: one.loss)
+            fit = known.maximise(start) if start.loss < math.inf else start
+            if fit.loss <= centre.loss + rise:
+                inside, near = fit, distance
+            else:
+                far = distance
+            if inside.loss > centre.loss + 0.85 * rise or far - near < 0.05 * near:
+                break
+            distance = min((near + far) / 2, 1.5 * near, near + 1) if near else far / 2
+        ends.append(inside)
+    return ends
 
 
 def value_range(study: Study, x: Array, level: float, others: list[Fit]) -> tuple[float, float]:
@@ -25,18 +63,21 @@ def value_range(study: Study, x: Array, level: float, others: list[Fit]) -> tupl
     ``others`` are fits that differ in what the data leave open, and the range covers them too.
     """
     # One degree of freedom is the value's, and the design was tuned to the noise in each payment.
-    freedom = 1 + int(np.count_nonzero(x > study.limits.low))
-    allowance = float(chdtri(freedom, 1 - level)) / 2
-    # The slope fails on a plateau, but a follower more like the leader always serves it better.
-    leads = _slope(study, study.fit, x), study.posterior.tilt(study.wishes)
-    values = [_push(study, x, sign, lead, allowance) for sign in (-1, 1) for lead in leads]
-    values += [study.objective(fit).value(x) for fit in others]
+    rise = allowance(1 + int(np.count_nonzero(x > study.limits.low)), level)
+    posterior, ceiling = study.posterior, study.fit.loss + rise
+    values = [study.objective(fit).value(x) for fit in others]
+    for fit in (study.fit, *other_temperatures(posterior, study.fit, _SLICE * rise)):
+        # The slope fails on a plateau, but a follower more like the leader always serves it better.
+        leads = _slope(study, fit, x), posterior.tilt(study.wishes)
+        values += [_push(study, fit, x, sign, lead, ceiling) for sign in (-1, 1) for lead in leads]
     return min(values), max(values)
 
 
-def _push(study: Study, x: Array, sign: int, direction: Array, allowance: float) -> float:
-    """Tilt the posterior along the value's slope, until its loss has risen by ``allowance``."""
-    posterior, centre = study.posterior, study.fit
+def _push(
+    study: Study, centre: Fit, x: Array, sign: int, direction: Array, ceiling: float
+) -> float:
+    """Tilt the posterior along the value's slope, until its loss has risen to ``ceiling``."""
+    posterior, allowance = study.posterior.at_known_temperature(), ceiling - centre.loss
     best, fit, stretch = study.objective(centre).value(x), centre, 1.0
     reached = centre
     for _ in range(_PASSES):
@@ -49,12 +90,12 @@ def _push(study: Study, x: Array, sign: int, direction: Array, allowance: float)
         tilt = sign * stretch * math.sqrt(2 * allowance / variance) * direction
         fit = posterior.maximise(fit, tilt, steps=25)
         stretch *= np.clip(math.sqrt(allowance / max(fit.loss - centre.loss, 1e-9)), 0.3, 3)
-        edge = _edge(study, fit, allowance)
+        edge = _edge(posterior, centre, fit, ceiling)
         # The value bends, and may fall off a cliff before the edge: go only as far as it gains.
         origin = reached
         for share in _SHARES:
             trial = posterior.attempt(origin.point + share * (edge.point - origin.point), origin)
-            if trial.loss <= centre.loss + allowance:
+            if trial.loss <= ceiling:
                 value = study.objective(trial).value(x)
                 if sign * (value - best) > 0:
                     best, reached = value, trial
@@ -63,15 +104,13 @@ def _push(study: Study, x: Array, sign: int, direction: Array, allowance: float)
     return best
 
 
-def _edge(study: Study, beyond: Fit, allowance: float) -> Fit:
+def _edge(posterior: Posterior, centre: Fit, beyond: Fit, ceiling: float) -> Fit:
     """The farthest fit within the bound, on the line from the best one through ``beyond``."""
-    centre = inside = study.fit
+    inside = centre
     near, far, share = 0.0, 2.0, 1.0
     for _ in range(9):
-        trial = study.posterior.attempt(
-            centre.point + share * (beyond.point - centre.point), beyond
-        )
-        if trial.loss <= centre.loss + allowance:
+        trial = posterior.attempt(centre.point + share * (beyond.point - centre.point), beyond)
+        if trial.loss <= ceiling:
             near, inside = share, trial
         else:
             far = share
@@ -80,15 +119,14 @@ def _edge(study: Study, beyond: Fit, allowance: float) -> Fit:
 
 
 def _slope(study: Study, fit: Fit, x: Array) -> Array:
-    """The gradient of the value of ``x`` in the fit's parameters."""
+    """The gradient of the value of ``x`` in the fit's reward."""
     population, cost = study.posterior.population, study.cost
     extra = (fit.gain - 1) * np.array([table(x) for table in population.payments])
     solutions = population.respond(x, study.posterior.table(fit.point) + extra)
-    by_reward, by_gain = [], 0.0
+    by_reward = []
     for i, solution in enumerate(solutions):
         payments, reward = population.payments[i], study.leader_rewards[i]
         charges = cost.gradient(x, Behaviour(solution.chain.occupancy(), solution.mdp, payments))[1]
         net = reward if charges is None else reward - charges
         by_reward.append(population.shares[i] * solution.return_gradient(net))
-        by_gain += fit.gain * float(np.vdot(by_reward[-1], payments(x)))
-    return np.append(by_reward, by_gain * study.posterior.fit_temperature)
+    return np.append(by_reward, 0.0)

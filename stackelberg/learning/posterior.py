@@ -22,6 +22,7 @@ from stackelberg.validate import Array
 
 _GAIN_PRECISION = 0.25
 """The prior on the logarithm of a fitted temperature has a standard deviation of 2."""
+_NEAR_NOMINAL = 0.4
 _ACCURACY = 1e-7
 _CG_STEPS = 40
 _SMOOTH, _COOLING = 100.0, 6.0
@@ -57,6 +58,11 @@ class Fit:
     def gain(self) -> float:
         return math.exp(self.point[-1])
 
+    def moved(self, step: Array) -> Array:
+        """The point after a step. Its last entry is a share of the gain, on which logits depend
+        linearly: a step in the logarithm would leave the valley of good fits."""
+        return self.point + np.append(step[:-1], math.log1p(step[-1]))
+
 
 class Posterior:
     """The samples so far, and a prior under which rewards have a size of about ``scale``."""
@@ -69,18 +75,35 @@ class Posterior:
         A preference that is much stronger than that cannot be overcome, whatever its size.
         """
         self.population, self.fit_temperature = population, fit_temperature
-        low, high = limits.low, limits.high
+        low, high = limits.low, limits.reach
         self._most = np.array([table.largest(low, high) for table in population.payments])
         reach = max(self._most.max(), *(np.abs(table(high)).max() for table in population.payments))
-        temperature = min(population.temperatures)
-        self.scale = scale = float(np.clip(width * reach, 5 * temperature, 1e6 * temperature))
+        self._width, self._guess = width * reach, 0.0
         self.shape = (len(population), *population.mdps[0].shape)
         self.samples: list[Sample] = []
         self._paid: list[Array] = []
         self.trust: list[float] = []
+        self._set_prior()
+
+    def _set_prior(self) -> None:
+        temperature = min(self.population.temperatures)
+        self.scale = float(np.clip(self._width, 5 * temperature, 1e6 * temperature))
         # Much of a reward belongs to the state, whatever is done there.
-        self.covariance = scale**2 * (0.8 + 0.2 * np.eye(self.shape[2]))
+        self.covariance = self.scale**2 * (0.8 + 0.2 * np.eye(self.shape[2]))
         self._precision: Array = np.linalg.inv(self.covariance).astype(np.float64)
+
+    def _renominated(self, fit: Fit) -> Fit:
+        """Make the fitted temperature the nominal one, in whose units the prior is stated."""
+        point = np.append(self.rewards(fit), 0.0)
+        self.population, self._guess = self.followers(fit), self._guess - fit.point[-1]
+        self._set_prior()
+        return self.maximise(Fit(point))
+
+    def at_known_temperature(self) -> "Posterior":
+        """The same, but no fit changes the temperature that it starts from."""
+        known = copy.copy(self)
+        known.fit_temperature = False
+        return known
 
     def add(self, episodes: Episodes, paid: Array) -> None:
         """Take in episodes, and the ``[type, state, action]`` payments that were in force."""
@@ -97,13 +120,14 @@ class Posterior:
         """
         fit = self.maximise(start)
         for _ in range(4):
+            fit = self._renominated(fit) if abs(fit.point[-1]) > _NEAR_NOMINAL else fit
             before = self.trust
             self.trust = [
                 min(1.0, 1 / _misfit(solutions, counts / trust))
                 for solutions, counts, trust in zip(fit.solutions, fit.counts, before, strict=True)
             ]
             fit = self.maximise(fit) if self.trust != before else fit
-            if np.allclose(self.trust, before, rtol=0.2):
+            if np.allclose(self.trust, before, rtol=0.2) and abs(fit.point[-1]) <= _NEAR_NOMINAL:
                 break
         return fit
 
@@ -156,9 +180,13 @@ class Posterior:
         for _ in range(steps):
             downhill = tilt - self._gradient(fit)
             step = self.solve(fit, downhill, damping)
-            promise, length, gained = downhill @ step, 1 / max(1.0, abs(step[-1])), 0.0
+            promise, length, gained = (
+                downhill @ step,
+                1 / max(1.0, -1.5 * step[-1], step[-1] / 2),
+                0.0,
+            )
             while length * promise > 1e-3 * tolerance and length > 1e-9:
-                trial = self.attempt(fit.point + length * step, fit)
+                trial = self.attempt(fit.moved(length * step), fit)
                 gained = fit.loss - trial.loss + length * float(tilt @ step)
                 if gained > 0.05 * length * promise:
                     fit = trial
@@ -171,7 +199,10 @@ class Posterior:
 
     def evaluate(self, point: Array, warm: Fit) -> Fit:
         rewards, population = self.table(point), self.population
-        prior = np.vdot(rewards, rewards @ self._precision) + _GAIN_PRECISION * point[-1] ** 2
+        prior = (
+            np.vdot(rewards, rewards @ self._precision)
+            + _GAIN_PRECISION * (point[-1] - self._guess) ** 2
+        )
         fit = Fit(point, float(prior) / 2)
         for k, (sample, paid) in enumerate(zip(self.samples, self._paid, strict=True)):
             nearby = warm.solutions[k] if k < len(warm.solutions) else [None] * len(population)
@@ -216,7 +247,9 @@ class Posterior:
 
     def _gradient(self, fit: Fit) -> Array:
         by_reward = self.table(fit.point) @ self._precision - fit.scores.sum(axis=0)
-        by_gain = _GAIN_PRECISION * fit.point[-1] - fit.gain * np.vdot(fit.scores, self._paid)
+        by_gain = _GAIN_PRECISION * (fit.point[-1] - self._guess) - fit.gain * np.vdot(
+            fit.scores, self._paid
+        )
         return np.append(by_reward, by_gain)
 
     def attempt(self, point: Array, warm: Fit) -> Fit:

@@ -12,6 +12,7 @@ from stackelberg.search.limits import Limits
 from stackelberg.validate import Array
 
 _MOST_SINGLES = 8
+_LONGEST_STRIDE = 6
 _SURPRISE = 0.1
 """The share of the gain on offer that one untried doubling of an amount may hide."""
 
@@ -56,7 +57,7 @@ class Scan:
         self.origin, self.limits, self.ceiling = origin, limits, ceiling
         self._offer = max(ceiling - at_origin.value - at_origin.cost, 0.0)
         self._rays: list[tuple[Array, dict[float, Estimate | None]]] = []
-        room = limits.high - origin
+        room = np.maximum(limits.reach - origin, np.minimum(limits.high - origin, origin))
         for ray in (one / one.max() for one in rays):
             top = min(room[ray > 0].max(), limits.budget / ray.sum())
             if top > 0:
@@ -72,12 +73,18 @@ class Scan:
         if not gaps:
             return self.origin
         _, i, low, high, at_top = max(gaps)
-        self._asked = i, high if at_top else max(math.sqrt(low * high), high / 6)
+        self._asked = i, high if at_top else max(math.sqrt(low * high), high / _LONGEST_STRIDE)
         return self._point(*self._asked)
 
     def tell(self, estimate: Estimate) -> None:
         if self._rays:
-            self._rays[self._asked[0]][1][self._asked[1]] = estimate
+            (ray, seen), amount = self._rays[self._asked[0]], self._asked[1]
+            seen[amount] = estimate
+            # A payment that is seldom collected costs little, and may have to be far larger.
+            room = (self.limits.farthest - self.origin)[ray > 0].max()
+            top = min(_LONGEST_STRIDE * amount, room, self.limits.budget / ray.sum())
+            if amount == max(seen) < top:
+                seen[top] = None
 
     def peaks(self) -> list[tuple[Array, Estimate]]:
         """The announcements that did better than their neighbours on a ray, the best first."""

@@ -17,4 +17,4 @@ def shape_reward(mdp: MDP, reward: ArrayLike, potential: ArrayLike) -> Array:
     if not isinstance(mdp, MDP):
         raise InputError(f"mdp must be an MDP, not {mdp!r:.80}")
     phi = validate.array("potential", potential, (mdp.states,))
-    return mdp.table("reward", reward) + mdp.discount * mdp.expect(phi) - phi[:, None]
+    return mdp.reward_table("reward", reward) + mdp.discount * mdp.expect(phi) - phi[:, None]

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from stackelberg.briefing import Briefing
+from stackelberg.errors import InputError
 from stackelberg.incentive.objective import DesignObjective
 from stackelberg.incentive.outlook import Belief
 from stackelberg.learning.posterior import Fit, Posterior
@@ -34,7 +35,12 @@ class Study:
         fit_temperature: bool,
         prior_width: float = _PRIOR_WIDTH,
     ) -> None:
-        population = briefing.population
+        population, self.doubt = briefing.population, briefing.doubt
+        if self.doubt.models:
+            raise InputError(
+                "a leader who learns the follower's reward is not told robust.models, and cannot "
+                "design for them: use GradientDesign, or leave them out"
+            )
         self.limits, self.cost, self.rng = briefing.limits, briefing.cost, rng
         self.leader_rewards = population.tables("reward", briefing.reward)
         wishes = self.leader_rewards - np.median(self.leader_rewards)
@@ -50,20 +56,20 @@ class Study:
     def objective(self, *fits: Fit) -> DesignObjective:
         """The design problem if the follower is as a fit says; of several, the mean."""
         models = [(self.posterior.followers(fit), self.posterior.rewards(fit)) for fit in fits]
-        belief = Belief(models, criterion="mean")
+        belief = Belief(models, self.doubt.temperatures, self.doubt.criterion or "mean")
         return DesignObjective(belief, self.leader_rewards, self.cost, self.limits)
 
-    def imagine(self, hope: float, whim: float) -> Fit:
+    def imagine(self, hope: float, whim: float, near: Fit | None = None) -> Fit:
         """Another follower that the data allow: the fit under a prior whose mean has moved.
 
         It moves by ``hope`` towards the leader's reward and by ``whim`` at random, both in the
         prior's own scale. Only what the data leave open follows it.
         """
-        posterior = self.posterior
+        posterior = self.posterior.at_known_temperature()
         root = np.linalg.cholesky(posterior.covariance)
         noise = self.rng.standard_normal(posterior.shape) @ root.T
         mean = hope * posterior.scale * self.wishes + whim * noise
-        return posterior.maximise(self.fit, posterior.tilt(mean), steps=15, tolerance=0.1)
+        return posterior.maximise(near or self.fit, posterior.tilt(mean), steps=15, tolerance=0.1)
 
     def learn(self, x: Array, episodes: Episodes) -> None:
         """Refit, and climb from the announcements that look best now.

@@ -34,9 +34,10 @@ class Layout(NamedTuple):
 class MDP:
     """States, actions, dynamics, a start and a discount. It cannot be changed once built.
 
-    ``transitions`` is a ``[state, action, next state]`` array, or a SciPy sparse array with row
-    ``state * actions + action``. ``initial`` is a distribution or one state, and is uniform by
-    default. In a ``terminal`` state the follower acts once more, and the episode ends.
+    ``transitions`` is a ``[state, action, next state]`` array, a SciPy sparse array with row
+    ``state * actions + action``, or a list of sparse ``[state, next state]`` matrices, one for each
+    action. ``initial`` is a distribution or one state, and is uniform by default. In a ``terminal``
+    state the follower acts once more, and the episode ends.
 
     ``ending[state, action]`` is the chance that this step ends the episode; with it, each row sums
     to 1. ``available[state, action]`` is False for an action that cannot be taken. The rows of such
@@ -106,6 +107,36 @@ class MDP:
     def table(self, name: str, values: ArrayLike) -> Array:
         """A user's ``[state, action]`` table as a checked copy."""
         return np.ascontiguousarray(validate.array(name, values, self.shape))
+
+    def reward_table(self, name: str, reward: Any) -> Array:
+        """A user's reward as ``[state, action]``: given so, by state, or by next state too."""
+        if is_sparse_list(reward):
+            return self._mean_reward(name, _stacked(name, reward))
+        given = validate.array(name, reward)
+        if given.shape not in ((self.states,), (*self.shape, self.states)):
+            return self.table(name, given)
+        if self.states == self.actions > 1:
+            raise InputError(
+                f"{name} has shape {given.shape}, and with as many states as actions its axes "
+                "could be either: give a [state, action] table"
+            )
+        if given.ndim == 1:
+            return given[:, None].repeat(self.actions, axis=1)
+        return self._mean_reward(name, sparse.csr_array(given.reshape(-1, self.states)))
+
+    def _mean_reward(self, name: str, rows: sparse.csr_array) -> Array:
+        if rows.shape != self.transitions.shape:
+            raise InputError(f"{name} needs {self.actions} matrices of {self.states} states each")
+        validate.array(name, rows.data)
+        most, least = (extreme(axis=1).toarray().ravel() for extreme in (rows.max, rows.min))
+        ending = (self.ending * self.available).ravel()
+        for pair in np.flatnonzero((ending > 0) & (most != least))[:1]:
+            raise InputError(
+                f"{name} of {self.place(pair)} depends on the next state, but that step can end "
+                "the episode and then has none: give a [state, action] table"
+            )
+        mean: Array = self.transitions.multiply(rows).sum(axis=1) + ending * most
+        return mean.reshape(self.shape)
 
     def state_label(self, state: int) -> str:
         return self.state_names[state] if self.state_names else str(state)
@@ -222,8 +253,29 @@ def distribution(name: str, values: ArrayLike, size: int) -> Array:
     return rescaled
 
 
+def is_sparse_list(given: object) -> bool:
+    """Whether this is a list of sparse matrices, which stands for one for each action."""
+    listed = isinstance(given, list | tuple) or getattr(given, "dtype", None) == np.dtype(object)
+    return listed and any(map(sparse.issparse, given))  # type: ignore[call-overload]
+
+
+def _stacked(name: str, matrices: Any) -> sparse.csr_array:
+    """A ``[state, next state]`` matrix for each action, as rows ``state * actions + action``."""
+    shapes = list(dict.fromkeys(map(np.shape, matrices)))
+    if len(shapes) > 1 or len(shapes[0]) != 2 or shapes[0][0] != shapes[0][1]:
+        raise InputError(
+            f"{name} must hold one [state, next state] matrix for each action, "
+            f"but has shapes {', '.join(map(str, shapes[:3]))}"
+        )
+    by_action: Any = sparse.vstack(list(map(sparse.csr_array, matrices)), format="csr")
+    order = np.arange(by_action.shape[0]).reshape(len(matrices), -1).T.ravel()
+    return sparse.csr_array(by_action[order])
+
+
 def _as_rows(transitions: Any) -> sparse.csr_array:
     """A float64 copy with a row for each state and action."""
+    if is_sparse_list(transitions):
+        transitions = _stacked("transitions", transitions)
     if not sparse.issparse(transitions):
         transitions = validate.array("transitions", transitions)
     shape = transitions.shape

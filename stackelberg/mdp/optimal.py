@@ -15,15 +15,21 @@ TIE = 1e-9
 
 def optimal_values(mdp: MDP, reward: Array) -> Array:
     """The best discounted return from each state."""
-    return _iterate(mdp, mdp.table("reward", reward), mdp.available)[0]
+    return _iterate(mdp, mdp.reward_table("reward", reward), mdp.available)[0]
 
 
-def value_span(mdp: MDP, reward: Array) -> float:
-    """The best return from the start, less the worst."""
+def value_spans(mdp: MDP, reward: Array) -> Array:
+    """The best return from each state, less the worst."""
     # At discount 1 a policy may cycle for ever, and a span must be finite.
     bounded = mdp if mdp.discount < 1 else mdp.replace(discount=1 - 1e-6)
-    both = optimal_values(bounded, reward) + optimal_values(bounded, -reward)
-    return max(0.0, float(mdp.initial @ both))
+    return np.maximum(optimal_values(bounded, reward) + optimal_values(bounded, -reward), 0.0)
+
+
+def largest_regret(mdp: MDP, reward: Array) -> float:
+    """The most that one wrong action loses."""
+    values = optimal_values(mdp, reward)
+    regrets = (values[:, None] - reward - mdp.discount * mdp.expect(values))[mdp.available]
+    return float(regrets.max() * (regrets.max() > TIE * np.abs(values).max()))
 
 
 def optimal_policy(mdp: MDP, reward: Array, tie_break: Array | None = None) -> Array:
@@ -31,7 +37,7 @@ def optimal_policy(mdp: MDP, reward: Array, tie_break: Array | None = None) -> A
 
     Given a second reward ``tie_break``, only over those that are best for it among them.
     """
-    best = _iterate(mdp, mdp.table("reward", reward), mdp.available)[1]
+    best = _iterate(mdp, mdp.reward_table("reward", reward), mdp.available)[1]
     if tie_break is not None:
         best = _iterate(mdp, tie_break, best)[1]
     policy: Array = best / best.sum(axis=1, keepdims=True)

@@ -7,57 +7,89 @@ from numpy.typing import NDArray
 
 from stackelberg.compiled import kernel
 from stackelberg.errors import InputError
+from stackelberg.mdp.chain import Chain
 from stackelberg.mdp.episodes import Episodes, Integers
 from stackelberg.mdp.model import MDP
 from stackelberg.validate import Array
 
 BIAS = 1e-6
 """Cutting episodes short changes no value by more than this share of its range."""
-MAX_STEPS = 100_000_000
+MAX_STEPS = 8_000_000
 """The most steps in one sample."""
+_LONG, _SHORT = 10_000, 20
+"""Episodes are cut after this many steps; in a large sample sooner, but not before this many."""
 
 
-def cut_off(discount: float) -> int:
+def cut_off(discount: float) -> float:
     """The number of steps after which the rest of an episode weighs less than ``BIAS``."""
-    if discount == 1:
-        return MAX_STEPS + 1
-    return math.ceil(math.log(BIAS) / math.log(max(discount, BIAS)))
+    return math.inf if discount == 1 else math.ceil(math.log(BIAS) / math.log(max(discount, BIAS)))
+
+
+def shortest_cut(mdp: MDP, count: int) -> int:
+    """The fewest steps after which an episode may be cut, in a sample of ``count``."""
+    return min(_horizon(mdp), MAX_STEPS // count)
+
+
+def _horizon(mdp: MDP) -> int:
+    return int(min(cut_off(mdp.discount), max(_LONG, 10 * mdp.states)))
 
 
 def sample_episodes(
-    mdp: MDP, policy: Array, count: int, rng: np.random.Generator, horizon: int | None = None
+    mdp: MDP,
+    policy: Array,
+    count: int,
+    rng: np.random.Generator,
+    horizon: int | None = None,
+    room: int = MAX_STEPS,
 ) -> Episodes:
-    """Episodes of at most ``horizon`` steps, by default ``cut_off(mdp.discount)``.
+    """Episodes of at most ``horizon`` steps each and ``room`` in all.
+
+    By default they are cut at ``cut_off``, or sooner where memory would follow the discount rather
+    than the model. ``unseen_occupancy`` makes up for that.
 
     The random numbers of a step depend only on ``rng``, the episode and the time. Generators with
     equal seeds therefore give common random numbers under different policies.
     """
-    horizon = cut_off(mdp.discount) if horizon is None else horizon
+    horizon = _horizon(mdp) if horizon is None else horizon
     cumulative = mdp.initial.cumsum()
     firsts = cumulative.searchsorted(rng.random(count) * cumulative[-1], side="right")
     keys = rng.bit_generator.random_raw(count)
     model = mdp.transitions.indptr, mdp.transitions.indices, mdp.transitions.data, mdp.ending
     policy = np.ascontiguousarray(policy, dtype=np.float64)
     offsets = np.zeros(count + 1, dtype=np.intp)
-    steps, done = np.empty((3, min(count * min(horizon, 32), MAX_STEPS)), dtype=np.intp), 0
+    steps, done = np.empty((3, min(count * min(horizon, 32), room)), dtype=np.intp), 0
     while (done := _walk(*model, policy, firsts, keys, horizon, done, steps, offsets)) < count:
-        if steps.shape[1] >= MAX_STEPS:
+        if steps.shape[1] < room:
+            filled = steps[:, : offsets[done]]
+            steps = np.empty((3, min(8 * steps.shape[1], count * horizon, room)), dtype=np.intp)
+            steps[:, : offsets[done]] = filled
+        elif room // count >= _SHORT:
+            horizon, done = room // count, 0
+        else:
             raise InputError(
-                f"{count:,} trajectories at discount {mdp.discount:g} take more than "
-                f"{MAX_STEPS:,} steps: ask for fewer, or check that the policy ends its episodes"
+                f"{count:,} trajectories take more than {room:,} steps in this model: "
+                f"ask for at most {room // _SHORT:,}"
             )
-        filled = steps[:, : offsets[done]]
-        steps = np.empty((3, min(8 * steps.shape[1], count * horizon, MAX_STEPS)), dtype=np.intp)
-        steps[:, : offsets[done]] = filled
-    states, actions, next_states = (row[: offsets[-1]].copy() for row in steps)
+    taken = steps[:, : offsets[-1]]
+    states, actions, next_states = taken if 2 * taken.size > steps.size else taken.copy()
     return Episodes(states, actions, next_states, offsets)
+
+
+def unseen_occupancy(mdp: MDP, policy: Array, episodes: Episodes) -> Array | float:
+    """The expected discounted counts of what the episodes would have done after they were cut."""
+    cut = ~episodes.terminated
+    weights = mdp.discount ** episodes.lengths[cut] / len(episodes)
+    if weights.sum() <= BIAS:
+        return 0.0
+    left = np.bincount(episodes.next_states[episodes.offsets[1:][cut] - 1], weights, mdp.states)
+    return Chain(mdp, policy).solve(left.astype(float), transpose=True)[:, None] * policy
 
 
 def sample_paths(
     mdp: MDP, policy: Array, count: int, horizon: int, rng: np.random.Generator
 ) -> Integers:
     """States as ``[episode, horizon + 1]``. After an episode ends, its last state repeats."""
-    episodes = sample_episodes(mdp, policy, count, rng, horizon + 1)
+    episodes = sample_episodes(mdp, policy, count, rng, horizon + 1, count * (horizon + 1))
     rows = episodes.offsets[:-1, None] + np.arange(horizon + 1)
     paths: Integers = episodes.states[np.minimum(rows, episodes.offsets[1:, None] - 1)]
     return paths

@@ -111,7 +111,7 @@ class Explorer:
         for coordinate in coordinates:
             if self.spent >= until:
                 break
-            if (room := self.limits.high[coordinate] - x[coordinate]) <= 0:
+            if (room := self.limits.farthest[coordinate] - x[coordinate]) <= 0:
                 continue
             amounts = _ladder(room, self.objective.scale)
             trials = [self.raised(x, coordinate, amount) for amount in amounts]

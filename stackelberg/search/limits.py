@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from stackelberg import validate
 from stackelberg.validate import Array
 
+_BEYOND_USUAL = 1e4
+
 
 @dataclass(frozen=True, eq=False)
 class Limits:
@@ -20,11 +22,29 @@ class Limits:
     """
 
     low: Array
-    high: Array
+    bound: Array
+    """The upper bounds, whatever the budget. Some may be infinite."""
     budget: float = math.inf
     max_sites: int | None = None
     sites: NDArray[np.intp] | None = None
     """The site of each coordinate, numbered from 0. By default each is its own."""
+    usual: Array | float = math.inf
+    """Amounts that few good designs exceed. They set scales, and bound nothing."""
+
+    @cached_property
+    def high(self) -> Array:
+        """The most that each coordinate can be."""
+        return np.minimum(self.bound, self.low + max(self.budget - self.low.sum(), 0.0))
+
+    @cached_property
+    def reach(self) -> Array:
+        """Finite amounts, up to which a design is first sought."""
+        return np.minimum(self.high, self.usual)
+
+    @cached_property
+    def farthest(self) -> Array:
+        """``high``, or where that is infinite, the largest amounts that a search tries outright."""
+        return np.where(np.isinf(self.high), _BEYOND_USUAL * self.reach, self.high)
 
     @cached_property
     def groups(self) -> NDArray[np.intp]:
@@ -54,7 +74,7 @@ class Limits:
 
     def only(self, coordinates: NDArray[np.bool_]) -> "Limits":
         """The bounds and the budget, with every other coordinate held at its least."""
-        return replace(self, high=np.where(coordinates, self.high, self.low), max_sites=None)
+        return replace(self, bound=np.where(coordinates, self.bound, self.low), max_sites=None)
 
     def _chosen(self, wanted: Array, clipped: Array) -> NDArray[np.bool_]:
         """The coordinates of the sites whose loss would move the point farthest."""

@@ -122,9 +122,7 @@ def test_large_models_learn_as_well_without_a_matrix(monkeypatch):
 
 
 def test_the_temperature_can_be_fitted():
-    result = play(
-        small_game(), RewardLearningDesign(fit_temperature=True), 32, SoftmaxFollower(0.05)
-    )
+    result = play(small_game(), RewardLearningDesign(), 32, SoftmaxFollower(0.05))
     assert result.report["temperature"] == pytest.approx(0.05, rel=0.25)
     assert result.realised > 0.98 * play(small_game(temperature=0.05), GradientDesign(), 1).value
 

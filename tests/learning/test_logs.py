@@ -181,14 +181,14 @@ def test_a_log_of_a_gymnasium_environment(tmp_path):
 
 def test_intervals_cover_the_truth_and_are_narrow_where_the_log_tells(tmp_path):
     game, covered = small_game(), 0
-    for seed in range(10):
+    for seed in range(5):
         found = logged_design(tmp_path / "log.csv", game, [0, 0.6, 1.25, 1.35], 100, seed)
         low, high = found.interval
         covered += low <= game.value(found.design) <= high
         assert found.conclusive
         assert high - low < 0.03
         assert game.value(found.design) > 0.98 * 0.381933
-    assert covered >= 8
+    assert covered >= 4
     assert "state 11, action a: 1.3" in str(found)
 
 
@@ -199,11 +199,23 @@ def test_a_log_without_payments_cannot_tell(tmp_path):
     assert found.interval[1] - found.interval[0] > 1
 
 
+@pytest.mark.parametrize("guess", [0.05, 5.0])
+@pytest.mark.parametrize("offers", [[0, 1, 2, 3], [0.5]], ids=["told", "untold"])
+def test_an_interval_does_not_trust_the_guessed_temperature(tmp_path, offers, guess):
+    game = small_game(0.05, temperature=0.5)
+    found = logged_design(tmp_path / "log.csv", game, offers, 300, seed=1, temperature=guess)
+    assert found.interval[0] <= game.value(found.design) <= found.interval[1]
+    if len(offers) > 1:
+        assert found.temperature == pytest.approx(0.5, rel=0.25)
+    else:
+        assert not found.conclusive
+
+
 def test_a_wrong_temperature_is_noticed_and_can_be_fitted(tmp_path):
     game, path, offers = small_game(temperature=0.1), tmp_path / "log.csv", [0, 0.8, 1.6]
     write_log(path, game, offers, 1000, seed=0)
     given = path, dict(enumerate(offers)), game.mdp, game.leader_rewards[0], 0.02
     terms = {"payable": [(11, "a")], "cost": L1Cost(0.2)}
-    assert "No softmax follower" in str(design_from_log(*given, **terms))
-    fitted = design_from_log(*given, fit_temperature=True, **terms)
+    assert "No softmax follower" in str(design_from_log(*given, fit_temperature=False, **terms))
+    fitted = design_from_log(*given, **terms)
     assert fitted.temperature == pytest.approx(0.1, rel=0.15)

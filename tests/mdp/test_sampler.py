@@ -35,15 +35,16 @@ def test_episodes_follow_the_policy_and_the_model():
 def test_cutting_episodes_biases_a_value_by_at_most_a_millionth(discount):
     mdp, ones = MDP(np.ones((1, 1, 1)), discount=discount), np.ones((1, 1))
     episodes = sample_episodes(mdp, ones, 3, np.random.default_rng(0))
-    np.testing.assert_allclose(episodes.returns(ones, discount), 1 / (1 - discount), rtol=1e-6)
+    counted = episodes.occupancy((1, 1), discount) + sampler.unseen_occupancy(mdp, ones, episodes)
+    np.testing.assert_allclose(counted, 1 / (1 - discount), rtol=1e-6)
     assert not episodes.terminated.any()
 
 
-def test_a_policy_that_never_ends_is_stopped(monkeypatch):
-    monkeypatch.setattr(sampler, "MAX_STEPS", 1000)
-    mdp = MDP(np.ones((1, 1, 1)), discount=1)
-    with pytest.raises(InputError, match="more than 1,000 steps"):
-        sample_episodes(mdp, np.ones((1, 1)), 3, np.random.default_rng(0))
+def test_a_policy_that_never_ends_is_stopped():
+    mdp, policy = MDP(np.ones((1, 1, 1)), discount=1), np.ones((1, 1))
+    episodes = sample_episodes(mdp, policy, 3, np.random.default_rng(0))
+    with pytest.raises(InputError, match="never end"):
+        sampler.unseen_occupancy(mdp, policy, episodes)
 
 
 def test_nearby_policies_share_their_random_numbers():
