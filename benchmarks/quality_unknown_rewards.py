@@ -17,6 +17,7 @@ from stackelberg.agents import (
     SoftmaxFollower,
     SoftQFollower,
 )
+from stackelberg.agents.leaders.algorithm_2 import two_sample_gradient
 from stackelberg.env import LEADER_ID, briefings
 from stackelberg.incentive.published import grid_game, small_game
 from stackelberg.learning.estimators import Estimator
@@ -116,7 +117,9 @@ def bias():
         for size in (20, 100, 200, 2000):
             count = draws if size < 2000 else draws // 10
             samples = (sample_episodes(game.mdp, policy, 2 * size, rng) for _ in range(count))
-            slopes = np.array([estimator.published(x, one).gradient[0] for one in samples])
+            slopes = np.array(
+                [estimator.sampled(x, one, two_sample_gradient)[1][0] for one in samples]
+            )
             errors = (slopes + game.cost.c) / exact - 1
             yield name, x[0], size, f"{errors.mean():+.1%} ± {errors.std() / count**0.5:.1%}"
 

@@ -47,7 +47,7 @@ def rounds_timed():
                 np.median([np.linalg.norm(one.trace.strategy[at] - best) for one in results])
                 for at in (0, -1)
             )
-            assert last < (first if leader.schedules else 0.01)
+            assert last < (first if "published" in leader.method else 0.01)
             micro = 1e6 / rounds
             ratio = took / bare
             yield seeds, name, bare * micro, took * micro, ratio, limit, verdict(ratio <= limit)

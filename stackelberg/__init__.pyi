@@ -1,5 +1,6 @@
 from .agent import Follower as Follower
 from .agent import Leader as Leader
+from .boxes import Clip as Clip
 from .briefing import Briefing as Briefing
 from .checks.contract import ContractError as ContractError
 from .checks.contract import check_agent as check_agent
@@ -27,7 +28,7 @@ from .inference.sensor_grid import GridType as GridType
 from .inference.sensor_grid import SensorGrid as SensorGrid
 from .learning.from_log import design_from_log as design_from_log
 from .learning.shaping import shape_reward as shape_reward
-from .live import LiveSession as LiveSession
+from .live.session import LiveSession as LiveSession
 from .mdp.episodes import Episodes as Episodes
 from .mdp.grid import Grid as Grid
 from .mdp.model import MDP as MDP

@@ -21,6 +21,7 @@ class Clip:
     """The projection onto a box, for one point or for a leading axis of points."""
 
     def __init__(self, space: Box) -> None:
+        self.space = space
         # NumPy compares with one number several times faster than with a row of equal ones.
         self.low, self.high = (
             np.array(bound.flat[0] if (bound == bound.flat[0]).all() else bound, dtype=np.float64)

@@ -88,7 +88,10 @@ class Game(ABC):
     def observation_of(self, response: Any) -> dict[str, Any]:
         """What the leader observes of a response that a user saw outside the simulator."""
         ((name, space),) = self.observed().items()
-        return {name: inside("response", response, space).astype(space.dtype)}
+        seen = inside("response", response, space)
+        for place in np.argwhere((seen % 1 != 0) & (space.dtype.kind != "f"))[:1].tolist():
+            raise InputError(f"response{place} is {seen[tuple(place)]:g}, not a whole number")
+        return {name: seen.astype(space.dtype)}
 
     def draw_hidden(self, rng: Streams) -> dict[str, Any]:
         """Facts drawn once for each seed and shown to neither player, as ``[seed, ...]``."""

@@ -74,22 +74,35 @@ class Pairing:
         checked = [validate.whole("seed", seed, low=0, high=sys.maxsize) for seed in listed]
         size = self.batch_size
         for done in range(0, len(checked), size):
-            yield from self._isolate(checked[done : done + size], done, progress)
+            batch = checked[done : done + size]
+            try:
+                yield from self._isolate(batch, done, progress)
+            except _OnlyTogether as error:
+                yield from [error] * len(batch)
 
     def _isolate(
         self, seeds: list[int], done: int, progress: Progress | None
-    ) -> Iterator[Result | Exception]:
+    ) -> list[Result | Exception]:
         """Play a batch; if it raises, halve it and replay until the failing seed stands alone."""
         told = progress and (lambda share: progress(done + share * len(seeds)))
-        attempts: Sequence[Result | Exception] = ()
         try:
-            attempts = play_batch(self.game, self.leader, self.follower, self.rounds, seeds, told)
+            return [*play_batch(self.game, self.leader, self.follower, self.rounds, seeds, told)]
         except Exception as error:
-            if len(seeds) == 1:
-                locate(error, seed=seeds[0])
-                attempts = [error]
-        yield from attempts
-        if not attempts:
-            half = len(seeds) // 2
-            yield from self._isolate(seeds[:half], done, progress)
-            yield from self._isolate(seeds[half:], done + half, progress)
+            failure = error
+        if len(seeds) == 1:
+            locate(failure, seed=seeds[0])
+            return [failure]
+        half = len(seeds) // 2
+        attempts = self._isolate(seeds[:half], done, progress)
+        attempts += self._isolate(seeds[half:], done + half, progress)
+        if isinstance(failure, MemoryError) or any(isinstance(a, Exception) for a in attempts):
+            return attempts
+        raise _OnlyTogether(
+            f"{len(seeds)} seeds fail in a batch, but none fails alone. An agent that says "
+            "batched = True, or the game, mishandles the leading axis of seeds: "
+            f"{type(failure).__name__}: {failure}"
+        ) from failure
+
+
+class _OnlyTogether(RuntimeError):
+    """No seed is to blame for the failure of its batch."""

@@ -117,6 +117,7 @@ class Recorder:
                 mean_reward=float(trace.mean_reward[last, row]),
                 rounds=int(trace.round[last, row]),
                 coupled=env.coupled,
+                method=method if isinstance(method := self.leader.method, str) else "",
                 report=self.reports[row],
                 hidden={name: drawn[row] for name, drawn in env.hidden.items()},
                 trace=traces[row],

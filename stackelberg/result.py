@@ -14,6 +14,8 @@ from stackelberg.validate import Array
 if TYPE_CHECKING:
     import pandas as pd
 
+FIGURES = ("seed", "value", "realised", "mean_reward", "rounds", "coupled", "method")
+"""The fields of a run that are columns of a summary."""
 MOST_COORDINATES = 16
 """A history has a column for each coordinate of the strategy, up to this many dimensions."""
 
@@ -44,6 +46,8 @@ class Run:
     rounds: int
     coupled: bool
     """Whether the leader was told what the follower wants."""
+    method: str
+    """The algorithm that the leader ran."""
     report: dict[str, Any] = field(repr=False)
     hidden: dict[str, Any] = field(repr=False)
     """What the game drew for this seed and showed to neither player."""
@@ -84,10 +88,11 @@ def referee(game: Game, traces: Sequence[Trace]) -> Game:
 
 def summary_columns(results: Sequence[Result]) -> dict[str, NDArray[Any]]:
     """A row for each result of one game."""
-    names = ("seed", "value", "realised", "mean_reward", "rounds", "coupled")
-    columns = {name: np.array([getattr(result, name) for result in results]) for name in names}
+    columns = {name: np.array([getattr(result, name) for result in results]) for name in FIGURES}
     game = referee(results[0].game, [result.trace for result in results])
-    return columns | game.checked_measures(np.array([result.strategy for result in results]))
+    measures = game.checked_measures(np.array([result.strategy for result in results]))
+    taken = (*FIGURES, "status", "error")
+    return columns | {"measured_" * (name in taken) + name: one for name, one in measures.items()}
 
 
 def history_columns(results: Sequence[Result]) -> dict[str, NDArray[Any]]:

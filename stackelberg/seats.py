@@ -1,13 +1,13 @@
 """Starting an agent for a run. The loop always speaks in batches; a plain agent never hears it."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from stackelberg import validate
-from stackelberg.agent import Agent, Leader, Observation
+from stackelberg.agent import Agent, Leader, Observation, Proxy, Round
 from stackelberg.briefing import Briefing
 from stackelberg.errors import InputError
 from stackelberg.streams import Streams
@@ -25,12 +25,15 @@ def check_needs(agent: Agent, briefing: Briefing) -> None:
             )
 
 
-def seat(agent: Agent, briefing: Briefing, rng: Streams) -> Any:
-    """A fresh copy of the agent that has begun. It takes and gives a leading axis of seeds."""
+def seat(agent: Agent, briefing: Briefing, rng: Streams, *earlier: Any) -> Any:
+    """A fresh copy of the agent that has begun. It takes and gives a leading axis of seeds.
+
+    Given the ``earlier`` strategy and rounds of a live session, a leader resumes instead.
+    """
     check_needs(agent, briefing)
     fresh = copy.deepcopy(agent)
-    seated = fresh if fresh.batched else _Alone(fresh)
-    seated.begin(briefing, rng)
+    seated: Any = fresh if fresh.batched else _Alone(fresh, briefing.action_space.shape)
+    (seated.resume if earlier else seated.begin)(briefing, rng, *earlier)
     return seated
 
 
@@ -42,25 +45,30 @@ def reported(leader: Leader) -> Mapping[str, Any]:
     return report
 
 
-class _Alone(Leader):
+def first_seed(entries: Mapping[str, Any]) -> dict[str, Any]:
+    """The entries of a batch of one, without its axis."""
+    return {name: entry[0] for name, entry in entries.items()}
+
+
+class _Alone(Proxy):
     """Shows a plain leader or follower as a batch of one seed."""
 
-    def __init__(self, agent: Any) -> None:
-        self.agent = agent
+    def __init__(self, agent: Agent, shape: tuple[int, ...]) -> None:
+        super().__init__(agent)
+        self.shape = shape
 
     def begin(self, briefing: Briefing, rng: Streams) -> None:
-        self.shape = briefing.action_space.shape
-        self.agent.begin(briefing, rng.generators[0])
+        super().begin(briefing, rng.generators[0])
+
+    def resume(self, briefing: Briefing, rng: Any, strategy: Array, past: Sequence[Round]) -> None:
+        past = [(first_seed(observation), float(reward[0])) for observation, reward in past]
+        super().resume(briefing, rng.generators[0], strategy, past)
 
     def act(self, observation: Observation) -> Array:
-        return self._batched("act", self.agent.act({k: v[0] for k, v in observation.items()}))
+        return self._batched("act", self.agent.act(first_seed(observation)))
 
     def observe(self, observation: Observation, reward: Array) -> None:
-        self.agent.observe({k: v[0] for k, v in observation.items()}, float(reward[0]))
-        self.finished = getattr(self.agent, "finished", False)
-
-    def end(self) -> None:
-        self.agent.end()
+        super().observe(first_seed(observation), float(reward[0]))
 
     def recommend(self) -> Array:
         self.agent.last_announcement = self.last_announcement[0]

@@ -10,7 +10,7 @@ from stackelberg.agent import Follower, Leader, Observation
 from stackelberg.env import FOLLOWER_ID, LEADER_ID, StackelbergEnv, add_infos, briefings
 from stackelberg.errors import InputError
 from stackelberg.game import Game
-from stackelberg.seats import check_needs, seat
+from stackelberg.seats import check_needs, first_seed, seat
 from stackelberg.streams import FOLLOWER, LEADER, Streams
 from stackelberg.validate import Array
 
@@ -43,7 +43,7 @@ class SingleAgentEnv(gymnasium.Env[Observation, Any]):
         self.agent = seat(self.fixed, infos[self.other]["briefing"], rng)
         if not self.leads:
             observations = self.env.step({LEADER_ID: self.agent.act(observations[LEADER_ID])})[0]
-        return _single(observations[self.own]), {"briefing": infos[self.own]["briefing"]}
+        return first_seed(observations[self.own]), {"briefing": infos[self.own]["briefing"]}
 
     def step(self, action: Array) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         batch = validate.array("action", action, self.action_space.shape)[np.newaxis]
@@ -53,14 +53,12 @@ class SingleAgentEnv(gymnasium.Env[Observation, Any]):
         observations, rewards, _, truncations, infos = self.env.step({FOLLOWER_ID: batch})
         add_infos(observations, infos)
         self.agent.observe(observations[self.other], rewards[self.other])
-        seen = _single(observations[self.own])
+        seen = first_seed(observations[self.own])
         info = {name: seen.pop(name) for name in infos[self.own] if name in seen}
         over = truncations[self.own]
-        if not self.leads and not over:
+        if over:
+            self.agent.end()
+        elif not self.leads:
             announced = self.env.step({LEADER_ID: self.agent.act(observations[LEADER_ID])})[0]
-            seen = _single(announced[FOLLOWER_ID])
+            seen = first_seed(announced[FOLLOWER_ID])
         return seen, float(rewards[self.own][0]), False, over, info
-
-
-def _single(observation: Observation) -> Observation:
-    return {name: entry[0] for name, entry in observation.items()}

@@ -77,6 +77,16 @@ def array(name: str, value: Any, shape: tuple[int | None, ...] | None = None) ->
     return values
 
 
+def start(point: Any) -> Array | None:
+    """An agent's optional first point. Its length is checked when the game is known."""
+    return None if point is None else array("start", point, (None,))
+
+
+def effort(factor: object) -> float:
+    """A factor on the length of a search."""
+    return number("effort", factor, 1e-3, 1e4)
+
+
 def show(point: Array) -> str:
     """A short form of a point, for messages."""
     return np.array2string(point, precision=6, threshold=12, separator=", ", max_line_width=999)

@@ -37,7 +37,7 @@ class GradientFollower(Follower):
         self.step = None if step is None else validate.positive("step", step)
         self.momentum = validate.number("momentum", momentum, low=0, high=0.9999)
         self.noise = validate.number("noise", noise, low=0)
-        self.start = None if start is None else validate.array("start", start, (None,))
+        self.start = validate.start(start)
 
     def begin(self, briefing: Briefing, rng: Streams) -> None:
         space = briefing.action_space

@@ -26,7 +26,7 @@ class GradientLeader(Leader):
 
     def __init__(self, step: float | None = None, start: ArrayLike | None = None) -> None:
         self.step = None if step is None else validate.positive("step", step)
-        self.start = None if start is None else validate.array("start", start, (None,))
+        self.start = validate.start(start)
 
     @abstractmethod
     def direction(self, x: Array, y: Array) -> Array:

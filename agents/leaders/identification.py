@@ -1,12 +1,13 @@
 """Finding out the type of one particular follower, an episode at a time."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from stackelberg import Briefing, InputError, Leader, validate
-from stackelberg.agent import Observation
+from stackelberg.agent import Observation, Round
 from stackelberg.inference.entropy import posterior
 from stackelberg.inference.problem import InferenceProblem
 from stackelberg.inference.repertoire import Repertoire, Suspects, suspects
@@ -36,8 +37,8 @@ class Identification(Leader):
             raise InputError(
                 f"confidence must be between 0 and 1, such as 0.99, not {confidence:g}"
             )
-        self.start = None if start is None else validate.array("start", start, (None,))
-        self.effort = validate.number("effort", effort, 1e-3, 1e4)
+        self.start = validate.start(start)
+        self.effort = validate.effort(effort)
 
     def begin(self, briefing: Briefing, rng: np.random.Generator) -> None:
         if not briefing.fixed_type:
@@ -46,14 +47,21 @@ class Identification(Leader):
                 "each episode: give the game fixed_type=True"
             )
         self.problem, limits = InferenceProblem.from_briefing(briefing), briefing.limits
-        start = self.start
-        if start is not None:
-            start = limits(validate.array("start", start, limits.low.shape))
+        start = None if self.start is None else limits.first(self.start)
         self.repertoire = Repertoire.shared(self.problem, limits, self.effort, start)
         self.x, self.solutions, _ = self.repertoire.first[0]
         self.met: set[Suspects] = set()
         self.belief, self.log_likelihood = self.problem.prior, np.zeros(len(briefing.types))
         self.episodes, self.spent = 0, np.zeros(len(self.belief))
+
+    def resume(
+        self, briefing: Briefing, rng: np.random.Generator, strategy: Array, past: Sequence[Round]
+    ) -> None:
+        self.begin(briefing, rng)
+        for observation, reward in past:
+            self.x = observation["announced"]
+            self.solutions = self.problem.respond(self.x)
+            self.observe(observation, reward)
 
     def act(self, observation: Observation) -> Array:
         if self.redesign and self.episodes:

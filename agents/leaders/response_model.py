@@ -26,7 +26,7 @@ class ResponseModel(Leader):
     needs = ("utility", "response_space")
 
     def __init__(self, start: ArrayLike | None = None) -> None:
-        self.start = None if start is None else validate.array("start", start, (None,))
+        self.start = validate.start(start)
 
     def begin(self, briefing: Briefing, rng: Streams) -> None:
         first = starts("ResponseModel's start", self.start, briefing.action_space, rng)

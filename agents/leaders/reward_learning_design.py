@@ -1,11 +1,13 @@
 """Incentive design that learns the follower's reward (Ma et al., 2025, Section 4)."""
 
+from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
 from stackelberg import Briefing, Leader, validate
-from stackelberg.agent import Observation
+from stackelberg.agent import Observation, Round
 from stackelberg.incentive.base import compact
 from stackelberg.learning.commitment import Commitment
 from stackelberg.learning.study import Study
@@ -35,6 +37,16 @@ class RewardLearningDesign(Leader):
         self.study = Study(briefing, rng, self.fit_temperature)
         self.held = Commitment(briefing, self.commitment, self.announcements)
         self.x = self.study.best
+
+    def resume(
+        self, briefing: Briefing, rng: np.random.Generator, strategy: Array, past: Sequence[Round]
+    ) -> None:
+        self.commitment = min(self.commitment, briefing.rounds)
+        self.begin(briefing, rng)
+        for _, held in groupby(past, lambda one: one[0]["announced"].tobytes()):
+            seen = [observation for observation, _ in held]
+            self.study.learn(seen[0]["announced"], self.held.settled([o["episodes"] for o in seen]))
+        self.x = strategy
 
     def act(self, observation: Observation) -> Array:
         return self.x

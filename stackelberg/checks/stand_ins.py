@@ -1,15 +1,17 @@
 """Small games and plain partners for an agent under check, and a witness of its actions."""
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from stackelberg.agent import Follower, Leader, Observation
+from stackelberg.agent import Follower, Leader, Observation, Proxy
 from stackelberg.boxes import window
 from stackelberg.briefing import Briefing
 from stackelberg.continuous.quadratic import QuadraticGame
+from stackelberg.errors import DivergenceError
 from stackelberg.game import Game
 from stackelberg.streams import Streams
 from stackelberg.validate import Array
@@ -72,35 +74,30 @@ class Echo(Follower):
         return y
 
 
-class Witness(Leader, Follower):
+class Witness(Proxy, Follower):
     """Plays as the agent does, and keeps in ``said`` what each of its methods returned."""
 
     def __init__(self, agent: Any, said: dict[str, list[Any]]) -> None:
-        self.agent, self.said = agent, said
-        self.batched, self.needs = agent.batched, agent.needs
-        self.coupled = getattr(agent, "coupled", False)
+        super().__init__(agent)
+        self.said = said
 
     def __deepcopy__(self, memo: dict[int, object]) -> "Witness":
         return Witness(copy.deepcopy(self.agent), self.said)
 
     def begin(self, briefing: Briefing, rng: Any) -> None:
-        self.agent.begin(briefing, rng)
+        super().begin(briefing, rng)
         self.said["begin"] = []
 
     def act(self, observation: Observation) -> Any:
-        return self._keep("act", self.agent.act(observation))
-
-    def observe(self, observation: Observation, reward: Any) -> None:
-        self.agent.observe(observation, reward)
-        self.finished = getattr(self.agent, "finished", False)
+        return self._keep("act", super().act(observation))
 
     def recommend(self) -> Any:
-        self.agent.last_announcement = self.last_announcement
-        return self._keep("recommend", self.agent.recommend())
+        return self._keep("recommend", super().recommend())
 
-    def report(self) -> Mapping[str, Any]:
-        report: Mapping[str, Any] = self.agent.report()
-        return report
+    def end(self) -> None:
+        # Steps that were set by hand for another game break no contract by diverging in this one.
+        with suppress(DivergenceError):
+            super().end()
 
     def _keep(self, method: str, returned: Any) -> Any:
         self.said.setdefault(method, []).append(copy.deepcopy(returned))

@@ -2,13 +2,32 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass
+from typing import Any
 
 from stackelberg import validate
 from stackelberg.errors import InputError
 
 Schedule = float | Callable[[int], float]
 """A constant, or a function of n."""
+
+
+@dataclass(frozen=True, repr=False)
+class NamedSchedule:
+    """A formula that knows the call which made it, for tables and saved sessions."""
+
+    name: str
+    arguments: dict[str, Any]
+    formula: Callable[..., float]
+
+    def __call__(self, n: int) -> float:
+        return self.formula(*self.arguments.values(), n)
+
+    def __repr__(self) -> str:
+        return f"{self.name}({', '.join(map(repr, self.arguments.values()))})"
+
+    def recipe(self) -> tuple[str, dict[str, Any]]:
+        return f"commitments.schedules.{self.name}", self.arguments
 
 
 def value_at(name: str, schedule: Schedule, n: int) -> float:
@@ -21,12 +40,13 @@ def value_at(name: str, schedule: Schedule, n: int) -> float:
 
 def power_law(scale: float, exponent: float) -> Callable[[int], float]:
     """n ↦ scale·n^−exponent."""
-    return partial(_power, validate.positive("scale", scale), validate.number("exponent", exponent))
+    scale, exponent = validate.positive("scale", scale), validate.number("exponent", exponent)
+    return NamedSchedule("power_law", {"scale": scale, "exponent": exponent}, _power)
 
 
 def logarithmic_commitment(
     perturbation: Schedule, contraction: float, diameter: float, exponent: float = 0.5
-) -> Callable[[int], int]:
+) -> Callable[[int], float]:
     """n ↦ ⌈2(ln δₙ − ln B − p·ln n) / ln ρ⌉, and at least 1.
 
     If the follower's squared distance from its best response shrinks by the ``contraction`` ρ each
@@ -35,9 +55,13 @@ def logarithmic_commitment(
     """
     if not 0 < validate.number("contraction", contraction) < 1:
         raise InputError(f"contraction must be between 0 and 1, not {contraction:g}")
-    diameter = validate.positive("diameter", diameter)
-    exponent = validate.positive("exponent", exponent)
-    return partial(_logarithmic, perturbation, contraction, diameter, exponent)
+    arguments = {
+        "perturbation": perturbation,
+        "contraction": contraction,
+        "diameter": validate.positive("diameter", diameter),
+        "exponent": validate.positive("exponent", exponent),
+    }
+    return NamedSchedule("logarithmic_commitment", arguments, _logarithmic)
 
 
 def _power(scale: float, exponent: float, n: int) -> float:

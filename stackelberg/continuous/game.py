@@ -60,6 +60,15 @@ class ContinuousGame(Game):
         vectorized = validate.flag("vectorized", vectorized)
         self.noise = validate.number("noise", noise, low=0)
         self.solution = None if solution is None else self.checked(solution)
+        self._given: dict[str, Any] = {
+            "leader_utility": leader_utility,
+            "follower_utility": follower_utility,
+            "vectorized": vectorized,
+            "leader_gradient_x": leader_gradient_x,
+            "leader_gradient_y": leader_gradient_y,
+            "follower_gradient_y": follower_gradient_y,
+            "solution": self.solution,
+        }
         self.leader_utility = self._utility(
             "leader", leader_utility, vectorized, leader_gradient_x, leader_gradient_y
         )
@@ -102,6 +111,11 @@ class ContinuousGame(Game):
                         f"where differences give {validate.show(measured[i])}"
                     )
         return utility
+
+    def recipe(self) -> tuple[str, dict[str, Any]]:
+        """The public call that builds this game, for a saved session."""
+        spaces = {"leader_space": self.leader_space, "follower_space": self.follower_space}
+        return type(self).__name__, {**self._given, **spaces, "noise": self.noise}
 
     def leader_briefing(self, coupled: bool) -> dict[str, Any]:
         fields = {"utility": copy.copy(self.leader_utility)}

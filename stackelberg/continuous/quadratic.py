@@ -105,6 +105,8 @@ class QuadraticGame(ContinuousGame):
         leader = Quadratic("leader", leader_matrix, leader_vector, size)
         follower = Quadratic("follower", follower_matrix, follower_vector, size)
         super().__init__(leader, follower, *spaces, noise)
+        self._given = {"leader_matrix": leader.matrix, "leader_vector": leader.vector}
+        self._given |= {"follower_matrix": follower.matrix, "follower_vector": follower.vector}
         top = np.linalg.eigvalsh(self.follower_utility.yy)[-1]
         if top >= 0:
             raise InputError(

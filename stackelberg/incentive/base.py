@@ -43,9 +43,8 @@ class PolicyGame(Game):
             "temperature", _USUAL_TEMPERATURE if temperature is None else temperature
         )
         self.mdp = self.types[0].mdp
-        self.payment_map, self.cost, self.limits, self._stated = build_terms(
-            [one.mdp for one in self.types], span, terms
-        )
+        self.terms = build_terms([one.mdp for one in self.types], span, terms)
+        self.payment_map, self.cost, self.limits, self._stated = self.terms
         self.followers = Population.of(self.types, shares, self.temperature, self.payment_map)
         self.follower_rewards = frozen(np.array([one.reward for one in self.types]))
         self.check_finite(self.followers, self.follower_rewards)

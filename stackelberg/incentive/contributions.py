@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from stackelberg.incentive.payments import Payments
 from stackelberg.validate import Array
 
 MOST_MEASURED = 300
@@ -18,3 +20,14 @@ def contributions(value: Callable[[Array], float], x: Array, coordinates: Iterab
         losses.append(whole - value(trial))
         trial[coordinate] = x[coordinate]
     return np.array(losses)
+
+
+def itemised(value: Callable[[Array], float], payments: Payments, x: Array) -> dict[str, ArrayLike]:
+    """The coordinates in use, largest first, with their pairs, amounts and contributions."""
+    paid = np.argsort(-x, kind="stable")[: np.count_nonzero(x)]
+    return {
+        "paid": paid,
+        "pairs": np.column_stack((payments.states[paid], payments.actions[paid])),
+        "amounts": x[paid],
+        "contributions": contributions(value, x, paid[:MOST_MEASURED]),
+    }

@@ -140,6 +140,9 @@ class _Posted(Cost):
     def __init__(self, function: Callable[[Array], float]) -> None:
         self.function = function
 
+    def recipe(self) -> tuple[str, dict[str, Any]]:
+        return "Cost.__add__", {"self": L1Cost(0.0), "other": self.function}
+
     def value(self, x: Array, behaviour: Behaviour) -> float:
         return float(validate.array("the cost", self.function(x.copy()), (1,))[0])
 
@@ -150,6 +153,9 @@ class _Sum(Cost):
         self.behavioural = one.behavioural or other.behavioural
         self.posted = one.posted and other.posted
         self.price, self.toll_price = one.price + other.price, one.toll_price + other.toll_price
+
+    def recipe(self) -> tuple[str, dict[str, Any]]:
+        return "Cost.__add__", dict(zip(("self", "other"), self.terms, strict=True))
 
     def value(self, x: Array, behaviour: Behaviour) -> float:
         return sum(term.value(x, behaviour) for term in self.terms)

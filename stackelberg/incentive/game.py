@@ -19,7 +19,7 @@ from stackelberg.incentive.follower_type import FollowerType, checked_mdp, check
 from stackelberg.incentive.outlook import Belief, Outlook
 from stackelberg.incentive.population import Population, tables_for
 from stackelberg.incentive.robust import Doubt, Robust
-from stackelberg.incentive.terms import Span, TermOptions
+from stackelberg.incentive.terms import Span, TermOptions, restated
 from stackelberg.mdp.episodes import Episodes
 from stackelberg.mdp.model import MDP
 from stackelberg.mdp.optimal import value_spans
@@ -126,6 +126,13 @@ class IncentiveGame(PolicyGame):
     def _outlook(self, *tolerance: float) -> Outlook:
         return Outlook(self.belief, self.leader_rewards, self.cost, *tolerance)
 
+    def recipe(self) -> tuple[str, dict[str, Any]]:
+        """The public call that builds this game, for a saved session."""
+        names = "types", "temperature", "trajectories", "robust"
+        given = {"shares": self.followers.shares, "leader_reward": self._leader_reward()}
+        given |= {name: getattr(self, name) for name in names}
+        return "IncentiveGame.population", given | restated(self.terms)
+
     def leader_briefing(self, coupled: bool) -> dict[str, Any]:
         models = self.robust.models if self.robust else ()
         fields = self.terms_briefing() | {
@@ -151,7 +158,7 @@ class IncentiveGame(PolicyGame):
     def observation_of(self, response: Any) -> dict[str, Any]:
         """``response`` is a list of episodes, as ``recorded_episodes`` takes them."""
         episodes = recorded_episodes(self.followers.mdps, response)
-        return {"visits": episodes.visits(self.mdp.shape).astype(float), "episodes": episodes}
+        return {"visits": episodes.visits(self.mdp.shape), "episodes": episodes}
 
     def play(self, x: Array, y: Array, rng: Streams, hidden: Mapping[str, Any]) -> Outcome:
         rounds = map(self._round, x, y, rng.generators)

@@ -41,6 +41,11 @@ class Instrument(ABC):
     def check(self, name: str, mdp: MDP) -> None:
         """Raise unless it fits the model."""
 
+    def listed(self) -> list[int | tuple[int, int]]:
+        """Its pairs and states, if that is all that it is."""
+        places = zip(self.states.tolist(), self.actions.tolist(), strict=True)
+        return [s if a == EVERY else (s, a) for s, a in places if s != EVERY]
+
     def largest(self, sign: float, low: Array, high: Array) -> Array:
         """The most that ``sign * table`` reaches, for amounts from ``low`` to ``high``."""
         return np.maximum(sign * self.table(low), sign * self.table(high))
@@ -61,6 +66,9 @@ class Features(Instrument):
         validate.array("features", self.matrix.data)
         self._transposed: Any = self.matrix.T
         super().__init__(self.matrix.shape[1], names)
+
+    def recipe(self) -> tuple[str, dict[str, Any]]:
+        return "Features", {"features": self.matrix, "names": self.names}
 
     def table(self, amounts: Array) -> Array:
         table: Array = self.matrix @ amounts

@@ -19,10 +19,10 @@ class Payments:
         self.mdp = mdp
         first = 0 if paid is None else paid.size
         parts = ((1.0, paid, slice(0, first)), (-1.0, tolled, slice(first, None)))
-        self._parts = [(sign, one, part) for sign, one, part in parts if one and one.size]
-        if not self._parts:
+        self.parts = [(sign, one, part) for sign, one, part in parts if one and one.size]
+        if not self.parts:
             raise InputError("payable and tollable are empty: there is nothing to design")
-        self.size = sum(one.size for _, one, _ in self._parts)
+        self.size = sum(one.size for _, one, _ in self.parts)
         self.is_toll = np.arange(self.size) >= first
         self._liable: NDArray[np.bool_] | None = None
 
@@ -32,20 +32,20 @@ class Payments:
         if x.shape != (self.size,):
             raise InputError(f"x must have shape ({self.size},), not {x.shape}")
         table = np.zeros(self.mdp.states * self.mdp.actions)
-        for sign, one, part in self._parts:
+        for sign, one, part in self.parts:
             table += sign * one.table(x[part])
         return self._masked(table.reshape(self.mdp.shape))
 
     def pull(self, x: Array, gradient: Array) -> Array:
         """A gradient in the table, as a gradient in ``x``."""
         flat, pulled = self._masked(gradient).ravel(), np.empty(self.size)
-        for sign, one, part in self._parts:
+        for sign, one, part in self.parts:
             pulled[part] = sign * one.pull(x[part], flat)
         return pulled
 
     def largest(self, low: Array, high: Array) -> Array:
         """The most that each entry of the table can be, for ``x`` from ``low`` to ``high``."""
-        tables = [one.largest(sign, low[part], high[part]) for sign, one, part in self._parts]
+        tables = [one.largest(sign, low[part], high[part]) for sign, one, part in self.parts]
         return self._masked(np.sum(tables, axis=0).reshape(self.mdp.shape))
 
     def exempting(self, states: NDArray[np.bool_]) -> "Payments":
@@ -59,18 +59,18 @@ class Payments:
     @property
     def states(self) -> NDArray[np.int32]:
         """The state of each coordinate, or -1 for a feature."""
-        return np.concatenate([one.states for _, one, _ in self._parts])
+        return np.concatenate([one.states for _, one, _ in self.parts])
 
     @property
     def actions(self) -> NDArray[np.int32]:
         """The action of each coordinate, or -1 if it covers several."""
-        return np.concatenate([one.actions for _, one, _ in self._parts])
+        return np.concatenate([one.actions for _, one, _ in self.parts])
 
     def labels(self, coordinates: Iterable[int] | None = None) -> tuple[list[str], list[str]]:
         """The names of the coordinates' states (or features) and of their actions."""
         states, actions = [], []
         for coordinate in range(self.size) if coordinates is None else coordinates:
-            _, one, part = self._parts[-1 if self.is_toll[coordinate] else 0]
+            _, one, part = self.parts[-1 if self.is_toll[coordinate] else 0]
             k = coordinate - part.start
             if one.states[k] == EVERY:
                 states.append(one.names[k] if one.names else f"feature {k}")

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -96,6 +96,19 @@ def build_terms(mdps: Sequence[MDP], span: Callable[[], Span], options: TermOpti
         )
     limits = Limits(low, high, budget, *_sites(options, payments, low), usual)
     return Terms(payments, cost, limits, stated)
+
+
+def restated(terms: Terms) -> dict[str, Any]:
+    """The options that give these very terms, whatever the defaults have become."""
+    limits, options = terms.limits, dict[str, Any](cost=terms.cost)
+    for sign, one, part in terms.payments.parts:
+        able, kind = ("payable", "payment") if sign > 0 else ("tollable", "toll")
+        most = limits.bound[part]
+        options[able], options[f"min_{kind}"] = one.listed() or one, limits.low[part]
+        options[f"max_{kind}"] = most if np.isfinite(most).all() else None
+    by_state = not np.array_equal(limits.groups, np.arange(len(limits.low)))
+    options["max_states" if by_state else "max_sites"] = limits.max_sites
+    return options | {"budget": limits.budget if limits.budget < math.inf else None}
 
 
 def _bound(name: str, options: TermOptions, count: int, default: float) -> Array:

@@ -12,7 +12,7 @@ from stackelberg import validate
 from stackelberg.game import Exhibit, Outcome
 from stackelberg.incentive.base import PolicyGame
 from stackelberg.incentive.follower_type import FollowerType, checked_types
-from stackelberg.incentive.terms import Span, TermOptions
+from stackelberg.incentive.terms import Span, TermOptions, restated
 from stackelberg.inference.confusion import Confusion, confusion
 from stackelberg.inference.entropy import Estimate, bits, conditional_entropy, posterior
 from stackelberg.inference.observer import Evidence, Observer
@@ -97,6 +97,11 @@ class InferenceGame(PolicyGame):
         """P(type | readings) as ``[sequence, type]``, for each sequence by itself."""
         solutions = self.problem.respond(self.checked(x))
         return posterior(self.problem.recorded(solutions, readings, each=False), self.prior)
+
+    def recipe(self) -> tuple[str, dict[str, Any]]:
+        """The public call that builds this game, for a saved session."""
+        names = "types", "emission", "horizon", "temperature", "prior", "trajectories", "fixed_type"
+        return "InferenceGame", {name: getattr(self, name) for name in names} | restated(self.terms)
 
     def leader_briefing(self, coupled: bool) -> dict[str, Any]:
         names = ("types", "prior", "emission", "horizon", "observer", "trajectories", "fixed_type")

@@ -39,15 +39,15 @@ class Commitment:
             return None
         kept, self._kept, self._steps = list(self._kept), deque(), 0
         self.left -= 1
-        return self._settled(kept)
+        return self.settled(kept)
 
-    def _settled(self, kept: list[Episodes]) -> Episodes:
+    def settled(self, kept: list[Episodes]) -> Episodes:
         """An exact follower loses no round. For one that learns, the earlier half of what is left
         is dropped as long as it, or the first round of it, differs from the later half."""
         while len(kept) > 1:
             half = len(kept) // 2
             first, early, late = (
-                Episodes.join(part).visits(self.shape).astype(np.float64)
+                Episodes.join(part).visits(self.shape)
                 for part in (kept[:1], kept[:half], kept[half:])
             )
             if not (differ(early, late) or differ(first, late)):

@@ -11,7 +11,8 @@ from stackelberg.env import LEADER_ID, briefings
 from stackelberg.incentive.follower_type import checked_mdp
 from stackelberg.incentive.game import IncentiveGame
 from stackelberg.incentive.terms import TermOptions
-from stackelberg.learning.interval import allowance, other_temperatures, value_range
+from stackelberg.learning.interval import allowance, value_range
+from stackelberg.learning.posterior import other_temperatures
 from stackelberg.learning.study import Study
 from stackelberg.mdp.model import MDP
 from stackelberg.readers.episode_log import read_log

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from stackelberg.incentive.costs import Behaviour
-from stackelberg.learning.posterior import Fit, Posterior
+from stackelberg.learning.posterior import Fit, Posterior, other_temperatures
 from stackelberg.learning.study import Study
 from stackelberg.validate import Array
 
@@ -24,37 +24,6 @@ _SHARES = (1.0, 0.5, 0.2, 0.06, 0.015)
 def allowance(freedom: int, level: float) -> float:
     """How far the loss may rise within a confidence region."""
     return float(chdtri(freedom, 1 - level)) / 2
-
-
-def other_temperatures(posterior: Posterior, centre: Fit, rise: float) -> list[Fit]:
-    """The best fits at the coldest and the hottest temperature whose loss is ``rise`` higher."""
-    if not posterior.fit_temperature:
-        return []
-    known, last = (
-        posterior.at_known_temperature(),
-        np.eye(1, len(centre.point), len(centre.point) - 1)[0],
-    )
-    valley = posterior.solve(centre, last, exact=True)
-    ends = []
-    for sign in (-1, 1):
-        inside, near, far = centre, 0.0, math.inf
-        distance = min(math.sqrt(2 * rise * valley[-1]), 1.0)
-        for _ in range(_PASSES):
-            # Rewards that the log ties to the payments grow with the gain, and the others do not.
-            growth = math.exp(sign * (distance - near))
-            ways = valley / valley[-1], np.append(inside.point[:-1], 1.0), last
-            starts = (known.attempt(inside.moved((growth - 1) * way), inside) for way in ways)
-            start = min(starts, key=lambda one: one.loss)
-            fit = known.maximise(start) if start.loss < math.inf else start
-            if fit.loss <= centre.loss + rise:
-                inside, near = fit, distance
-            else:
-                far = distance
-            if inside.loss > centre.loss + 0.85 * rise or far - near < 0.05 * near:
-                break
-            distance = min((near + far) / 2, 1.5 * near, near + 1) if near else far / 2
-        ends.append(inside)
-    return ends
 
 
 def value_range(study: Study, x: Array, level: float, others: list[Fit]) -> tuple[float, float]:

@@ -23,6 +23,7 @@ from stackelberg.validate import Array
 _GAIN_PRECISION = 0.25
 """The prior on the logarithm of a fitted temperature has a standard deviation of 2."""
 _NEAR_NOMINAL = 0.4
+_BISECTIONS = 14
 _ACCURACY = 1e-7
 _CG_STEPS = 40
 _SMOOTH, _COOLING = 100.0, 6.0
@@ -61,7 +62,7 @@ class Fit:
     def moved(self, step: Array) -> Array:
         """The point after a step. Its last entry is a share of the gain, on which logits depend
         linearly: a step in the logarithm would leave the valley of good fits."""
-        return self.point + np.append(step[:-1], math.log1p(step[-1]))
+        return np.append(self.point[:-1] + step[:-1], self.point[-1] + math.log1p(step[-1]))
 
 
 class Posterior:
@@ -265,6 +266,37 @@ class Posterior:
             return self.evaluate(point, warm)
         except DivergenceError:
             return trial
+
+
+def other_temperatures(posterior: Posterior, centre: Fit, rise: float) -> list[Fit]:
+    """The best fits at the coldest and the hottest temperature whose loss is ``rise`` higher."""
+    if not posterior.fit_temperature:
+        return []
+    known, last = (
+        posterior.at_known_temperature(),
+        np.eye(1, len(centre.point), len(centre.point) - 1)[0],
+    )
+    valley = posterior.solve(centre, last, exact=True)
+    ends = []
+    for sign in (-1, 1):
+        inside, near, far = centre, 0.0, math.inf
+        distance = min(math.sqrt(2 * rise * valley[-1]), 1.0)
+        for _ in range(_BISECTIONS):
+            # Rewards that the log ties to the payments grow with the gain, and the others do not.
+            growth = math.exp(sign * (distance - near))
+            ways = valley / valley[-1], np.append(inside.point[:-1], 1.0), last
+            starts = (known.attempt(inside.moved((growth - 1) * way), inside) for way in ways)
+            start = min(starts, key=lambda one: one.loss)
+            fit = known.maximise(start) if start.loss < math.inf else start
+            if fit.loss <= centre.loss + rise:
+                inside, near = fit, distance
+            else:
+                far = distance
+            if inside.loss > centre.loss + 0.85 * rise or far - near < 0.05 * near:
+                break
+            distance = min((near + far) / 2, 1.5 * near, near + 1) if near else far / 2
+        ends.append(inside)
+    return ends
 
 
 def _misfit(solutions: list[SoftSolution], counts: Array) -> float:

@@ -27,11 +27,14 @@ class Prospect:
     ) -> None:
         self.x, self.estimator, self.limits, self.iterations = start, estimator, limits, iterations
         self._plan = list(_PLAN[-1:] if local else _PLAN)
-        self._least = 0.1 * min(estimator.population.temperatures)
         self._start, self._done, self._until = start, 0, 0.0
         self._phase: Scan | Ascent | None = None
         self._climbs: list[Ascent] = []
         self._peaks: list[tuple[Array, Estimate]] = []
+
+    @property
+    def _least(self) -> float:
+        return 0.1 * min(self.estimator.population.temperatures)
 
     def tell(self, estimate: Estimate) -> None:
         """Take the estimate for ``x``, and move on."""

@@ -30,7 +30,7 @@ class Sample:
     def __init__(self, episodes: Episodes, population: Population) -> None:
         self.size = len(episodes)
         self.shape = (len(population), *population.mdps[0].shape)
-        self.visits = episodes.visits(self.shape[1:]).astype(np.float64)
+        self.visits = episodes.visits(self.shape[1:])
         if len(population) == 1:
             return
         pairs = episodes.states * self.shape[2] + episodes.actions

@@ -8,13 +8,16 @@ from stackelberg.briefing import Briefing
 from stackelberg.errors import InputError
 from stackelberg.incentive.objective import DesignObjective
 from stackelberg.incentive.outlook import Belief
-from stackelberg.learning.posterior import Fit, Posterior
+from stackelberg.learning.posterior import Fit, Posterior, other_temperatures
 from stackelberg.mdp.episodes import Episodes
+from stackelberg.search.global_search import Found
 from stackelberg.validate import Array
 
 _PRIOR_WIDTH = 0.15
 _HOPE, _WHIM = 2.0, 0.3
 """What ``imagine`` is given for a hopeful fit."""
+_DOUBT = 1.0
+"""How much less probable, in the logarithm, a temperature may be and still be hoped for."""
 _EFFORT = 0.1
 """The share of a full search for each announcement. Each resumes from the last one's designs."""
 _SETTLED = 0.02
@@ -100,6 +103,9 @@ class Study:
         """
         objective = self.objective(self.imagine(_HOPE, _WHIM) if hopeful else self.fit)
         found = objective.design(self.rng, _EFFORT, [self.best, *self._pool[:2]])
+        untold = len({x.tobytes() for x in self._tried}) == 1
+        if hopeful and untold and found.value <= self._proven + _SETTLED * objective.stake:
+            objective, found = self._at_other_temperatures(objective, found)
         self._pool = found.pool
         gain, unproven = found.value - objective.value(self.limits.low), found.value - self._proven
         if unproven > _SETTLED * gain:
@@ -108,6 +114,16 @@ class Study:
             return rival
         sacrifice = _SACRIFICES[len(self._tried) % len(_SACRIFICES)] * gain
         return self._rescaled(objective, found.x, 0.5, found.value - sacrifice)
+
+    def _at_other_temperatures(
+        self, objective: DesignObjective, found: Found
+    ) -> tuple[DesignObjective, Found]:
+        """One announcement tells no temperature. At another, something else may be worth a trial."""
+        for fit in other_temperatures(self.posterior, self.fit, _DOUBT):
+            other = self.objective(self.imagine(_HOPE, _WHIM, fit))
+            if (design := other.design(self.rng, _EFFORT)).value > found.value:
+                objective, found = other, design
+        return objective, found
 
     def _rival(self, hoped: DesignObjective) -> Array | None:
         """A little less than the best design without the largest payment of the present one.

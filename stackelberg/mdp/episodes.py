@@ -9,6 +9,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from stackelberg.compiled import kernel
 from stackelberg.validate import Array
 
 Integers: TypeAlias = NDArray[np.intp]
@@ -77,14 +78,23 @@ class Episodes:
         earned = reward[self.states, self.actions] * self._weights(discount)
         return np.add.reduceat(earned, self.offsets[:-1])
 
-    def visits(self, shape: tuple[int, int]) -> Integers:
-        """How often each ``[state, action]`` was taken, in all."""
-        return np.bincount(self._pairs(shape), minlength=math.prod(shape)).reshape(shape)
+    def visits(self, shape: tuple[int, int], weights: Array | None = None) -> Array:
+        """How often each ``[state, action]`` was taken in all, or the sum of its steps' weights."""
+        totals = np.bincount(self._pairs(shape), weights, math.prod(shape))
+        return totals.reshape(shape).astype(np.float64, copy=False)
 
     def occupancy(self, shape: tuple[int, int], discount: float) -> Array:
         """The discounted count of each ``[state, action]``, as a mean over the episodes."""
-        total = np.bincount(self._pairs(shape), self._weights(discount), math.prod(shape))
-        return total.reshape(shape) / len(self)
+        return self.visits(shape, self._weights(discount)) / len(self)
+
+    def later_visits(self, weights: Array, discount: float) -> Array:
+        """``Σ weights[pair]·(the mean discounted counts that follow a first visit to the pair)``.
+
+        One pass over the steps does it, so the matrix of pairs by pairs is never formed.
+        """
+        total, pairs = np.zeros(weights.shape), self.states * weights.shape[1] + self.actions
+        _add_later_visits(pairs, self.offsets, discount, weights.ravel(), total.ravel())
+        return total
 
     def _pairs(self, shape: tuple[int, int]) -> Integers:
         return self.states * shape[1] + self.actions
@@ -98,3 +108,23 @@ class Episodes:
 
 def _offsets(lengths: Integers) -> Integers:
     return np.concatenate(([0], np.cumsum(lengths)))
+
+
+@kernel(writes="total")
+def _add_later_visits(
+    pairs: Integers, offsets: Integers, discount: float, weights: Array, total: Array
+) -> None:
+    """Add ``Σ_p weights[p]·(the mean discounted visits that follow a first visit to p)``."""
+    firsts, last_in = np.zeros(len(weights)), np.full(len(weights), -1)
+    is_first = np.zeros(len(pairs))
+    for episode in range(len(offsets) - 1):
+        for row in range(offsets[episode], offsets[episode + 1]):
+            if last_in[pairs[row]] != episode:
+                last_in[pairs[row]], is_first[row] = episode, 1.0
+                firsts[pairs[row]] += 1
+    for episode in range(len(offsets) - 1):
+        trace = 0.0
+        for row in range(offsets[episode], offsets[episode + 1]):
+            pair = pairs[row]
+            total[pair] += trace
+            trace = discount * (trace + is_first[row] * weights[pair] / firsts[pair])

@@ -17,6 +17,8 @@ from stackelberg.validate import Array
 
 ROUNDING = 1e-4
 """Probabilities that sum to within this of 1 were rounded, and are rescaled."""
+_EXACT = 1e-14
+"""Nearer than this they are left alone, so that a model rebuilt from another is the same."""
 MAX_PAIRS = 200_000_000
 
 
@@ -227,6 +229,7 @@ class MDP:
         unused = self.terminal[:, None] | ~self.available
         for pair in np.flatnonzero((np.abs(sums - 1) > ROUNDING) & ~(unused & (sums == 0)))[:1]:
             raise InputError(f"transitions of {self.place(pair)} sum to {sums.flat[pair]:g}, not 1")
+        sums[np.abs(sums - 1) < _EXACT] = 1.0
         factor = np.divide(1.0, sums, out=np.zeros(self.shape), where=~unused)
         matrix.data *= np.repeat(factor.ravel(), np.diff(matrix.indptr))
         matrix.eliminate_zeros()
@@ -249,8 +252,7 @@ def distribution(name: str, values: ArrayLike, size: int) -> Array:
         raise InputError(f"{name}[{weights.argmin()}] is {weights.min():g}, not a probability")
     if abs(weights.sum() - 1) > ROUNDING:
         raise InputError(f"{name} must sum to 1, not {weights.sum():g}")
-    rescaled: Array = weights / weights.sum()
-    return rescaled
+    return weights if abs(weights.sum() - 1) < _EXACT else weights / float(weights.sum())
 
 
 def is_sparse_list(given: object) -> bool:

@@ -68,6 +68,10 @@ class Limits:
                     allowed[row] = self._spend_budget(wanted[row])
         return allowed
 
+    def first(self, start: ArrayLike | None) -> Array:
+        """A user's start within the limits, or else the least that they allow."""
+        return self(self.low if start is None else validate.array("start", start, self.low.shape))
+
     def used(self, x: Array) -> NDArray[np.intp]:
         """The sites that ``x`` uses."""
         return np.flatnonzero(np.bincount(self.groups, x))

@@ -12,8 +12,8 @@ from pathlib import Path
 from types import FrameType
 from typing import Any, NamedTuple
 
-from stackelberg.sweeps.files import absolute, file_digest, is_cache, is_installed, is_own, stamp
-from stackelberg.sweeps.software import source_name
+from stackelberg.software import file_digest, source_name, stamp
+from stackelberg.sweeps.files import absolute, is_cache, is_installed, is_own
 
 UNSTEADY = "changed while in use"
 """In place of a digest."""

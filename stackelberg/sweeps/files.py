@@ -1,19 +1,19 @@
 """Finding the user's files in source code and in folders, and telling them from a library's."""
 
 import ast
-import hashlib
 import os
 import site
 import sys
 import sysconfig
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
 from stackelberg.errors import InputError
+from stackelberg.software import package_folders
 from stackelberg.sweeps.folder import RECORD
 from stackelberg.sweeps.outline import parse
 
@@ -29,30 +29,6 @@ def absolute(name: str | os.PathLike[str]) -> Path:
     """A full path that keeps its symbolic links, as a link may come to point at another file."""
     path = Path(name).absolute()
     return path.resolve() if ".." in path.parts else path
-
-
-def stamp(path: str | Path) -> tuple[int, ...] | None:
-    """Changes when a file is written or replaced, but not when a sync tool tags it."""
-    try:
-        found = os.stat(path)
-    except (OSError, ValueError):
-        return None
-    return found.st_ino, found.st_size, found.st_mtime_ns
-
-
-def file_digest(path: str | Path) -> str | None:
-    """The SHA-256 of a file, or None if it cannot be read. An unchanged file is read once."""
-    try:
-        # The time of the last change of any kind shows an edit that kept the file's other time.
-        return _hashed(os.fspath(path), (stamp(path), os.stat(path).st_ctime_ns))
-    except OSError:
-        return None
-
-
-@lru_cache(maxsize=4 * MOST_FILES)
-def _hashed(path: str, _: object) -> str:
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def is_installed(module: str | None) -> bool:
@@ -211,11 +187,3 @@ def _libraries() -> tuple[str, ...]:
 @cache
 def _scenarios() -> str:
     return str(package_folders()["stackelberg/scenarios"]) + os.sep
-
-
-@cache
-def package_folders() -> dict[str, Path]:
-    """Where the package's source is. In a checkout, that is three folders side by side."""
-    names = ("stackelberg.agents", "stackelberg.scenarios", "stackelberg")
-    origins = {name: getattr(find_spec(name), "origin", "") for name in names}
-    return {name.replace(".", "/"): Path(file).resolve().parent for name, file in origins.items()}

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
+from stackelberg.software import Software, file_digest
 from stackelberg.sweeps import files
 from stackelberg.sweeps.audit import UNSTEADY, Usage
 from stackelberg.sweeps.moves import Moves, Value
-from stackelberg.sweeps.software import Software
 
 SCENARIO = "the scenario"
 EVERYTHING = "**"
@@ -112,7 +112,7 @@ class Inputs:
         read = {path: digest for path, digest in self.when_read.items() if path in now.files}
         exempt = self.exempt | {self.anchors["scenario"]}
         for path, digest in (read | self.files).items():
-            if path not in exempt and (actual := files.file_digest(path)) != digest:
+            if path not in exempt and (actual := file_digest(path)) != digest:
                 found.append(f"{path} {'changed' if actual else 'went missing'}")
         matching = (path for pattern in self.patterns for path in _matching(pattern))
         return found + self._unknown(sorted({*reread, *matching} - now.exempt - exempt))

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from stackelberg.agent import Agent, Follower, Leader
+from stackelberg.commitments.schedules import NamedSchedule
 from stackelberg.errors import InputError
 from stackelberg.sweeps.modules import load_file
 from stackelberg.sweeps.parameters import suggest
@@ -81,8 +82,9 @@ def describe(agent: Agent) -> str:
     for name, parameter in inspect.signature(type(agent)).parameters.items():
         value = getattr(agent, name, parameter.default)
         value = value.tolist() if hasattr(value, "tolist") else value
-        if isinstance(value, int | float | str | list | tuple) and value != parameter.default:
-            shown.append(f"{name}={value!r:.40}")
+        plain = isinstance(value, int | float | str | list | tuple | NamedSchedule)
+        if (plain or inspect.isroutine(value)) and value != parameter.default:
+            shown.append(f"{name}={repr(value)[:60] if plain else value.__name__}")
     return type(agent).__name__ + (f"({', '.join(shown)})" if shown else "")
 
 

@@ -10,9 +10,10 @@ from pathlib import Path, PurePath
 from types import ModuleType
 from typing import Any
 
+from stackelberg import software
 from stackelberg.errors import InputError
 from stackelberg.pairing import Pairing
-from stackelberg.sweeps import files, grid, software
+from stackelberg.sweeps import files, grid
 from stackelberg.sweeps.audit import Audit, Usage
 from stackelberg.sweeps.digest import digest
 from stackelberg.sweeps.inputs import EVERYTHING, SCENARIO, Inputs
@@ -76,7 +77,7 @@ class Plan:
             if found.paths or key in objects or isinstance(values[key], Enum)
         }
         if scenario.file:
-            kept[SCENARIO] = Value(str(files.file_digest(scenario.file)), [])
+            kept[SCENARIO] = Value(str(software.file_digest(scenario.file)), [])
         self._build_all(audit)
 
         modules = {getattr(value, "__module__", "") for value in objects.values()}
@@ -171,17 +172,17 @@ class Plan:
         results = {path for path in named if out and path.is_relative_to(out)}
         sent = {*map(Path, read), *mentioned.modules}.union(self._sent, *mentioned.data.values())
         self.files = {
-            path: found for path in sorted(sent - results) if (found := files.file_digest(path))
+            path: found for path in sorted(sent - results) if (found := software.file_digest(path))
         }
         watched = (path.as_posix() for path in (named - results) | modules)
-        digests = {path: found for path in watched if (found := files.file_digest(path))} | read
+        digests = {path: found for path in watched if (found := software.file_digest(path))} | read
         folders = (one for one in self._folders if out is None or not one.is_relative_to(out))
         self.inputs = Inputs(
             software.installed(software.distributions(libraries)),
             anchors={"cwd": Path.cwd().as_posix()},
             values=values,
             files={path: digests[path] for path in sorted(digests.keys() - set(written))},
-            when_read={path: found for path in written if (found := files.file_digest(path))},
+            when_read={path: found for path in written if (found := software.file_digest(path))},
             patterns={*listed, *((folder / EVERYTHING).as_posix() for folder in folders)},
             exempt={path.as_posix() for path in scripts},
         )

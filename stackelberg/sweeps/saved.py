@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from stackelberg.errors import InputError
 from stackelberg.game import Exhibit
-from stackelberg.result import Run
+from stackelberg.result import FIGURES, Run
 from stackelberg.sweeps.archive import document, opened
 from stackelberg.sweeps.folder import Label, Labels
 from stackelberg.sweeps.parameters import suggest
@@ -81,6 +81,11 @@ class Sweep:
         self.shelf.check(self.settings)
         return self.shelf.unread
 
+    def method(self, key: str) -> str:
+        """The algorithm that a setting's leader ran, where the folder says so."""
+        column = self.column("method")
+        return next((row[column] for row in self.rows[key] if column in row), "")
+
     @cached_property
     def failures(self) -> list[Row]:
         """The rows that failed, each with its ``traceback``."""
@@ -122,7 +127,7 @@ class Sweep:
             if parts := [pd.DataFrame(part) for part in self.records(key)]:
                 frame = pd.concat(parts).sort_values("seed", kind="stable", ignore_index=True)
                 labels = pd.DataFrame(self.settings[key], index=frame.index)
-                frames.append(pd.concat([labels, frame.rename(columns=self._column)], axis=1))
+                frames.append(pd.concat([labels, frame.rename(columns=self.column)], axis=1))
         if not frames:
             return pd.DataFrame(columns=[*self.parameters, "seed", "round", "value", "realised"])
         return pd.concat(frames, ignore_index=True)
@@ -178,7 +183,7 @@ class Sweep:
                 raise InputError(f"no setting has {name}={value!r}")
         return [key for key, one in self.settings.items() if where.items() <= one.items()]
 
-    def _column(self, name: str) -> str:
+    def column(self, name: str) -> str:
         """A parameter keeps its name, so a figure of the same name gives way."""
         if name == "rounds":
             return "rounds_played"
@@ -190,12 +195,12 @@ class Sweep:
         for failure in (failure for batch in batches for failure in batch.failures):
             rows[failure["seed"]] = {**labels, "status": "failed", **failure}
         for batch in batches:
-            names = [self._column(name) for name in batch.columns]
+            names = [self.column(name) for name in batch.columns]
             for figures, report in zip(batch.figures, batch.reports, strict=True):
                 if figures[0] in batch.counted:
                     row = {**labels, "status": "ok", "error": ""}
                     row.update(zip(names, figures, strict=True))
-                    row.update((self._column(f"report_{k}"), v) for k, v in report.items())
+                    row.update((self.column(f"report_{k}"), v) for k, v in report.items())
                     rows[figures[0]] = row
         return [rows[seed] for seed in sorted(rows)]
 
@@ -206,7 +211,6 @@ class Sweep:
             table, history = archive["summary"], archive["history"]
             results, exhibits = document(archive, "results"), document(archive, "exhibits")
         histories = np.split(history, np.flatnonzero(np.diff(history["seed"])) + 1)
-        own = ("seed", "value", "realised", "mean_reward", "rounds", "coupled")
         for i, row in enumerate(table.tolist()):
             figures = dict(zip(table.dtype.names or (), row, strict=True))
             if figures["seed"] not in batch.counted:
@@ -214,7 +218,7 @@ class Sweep:
             yield SavedResult(
                 parameters=self.settings[key],
                 exhibits=_exhibits(exhibits) if figures["seed"] == batch.exhibit else [],
-                **{name: figures.pop(name) for name in own},
+                **{name: figures.pop(name, "") for name in FIGURES},
                 **{name: entries[i] for name, entries in results.items()},
                 measures=figures,
                 records=histories[i],

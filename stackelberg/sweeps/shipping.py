@@ -10,9 +10,9 @@ from typing import Any
 
 import cloudpickle
 
+from stackelberg.software import file_digest
 from stackelberg.sweeps.audit import Audit, Usage
 from stackelberg.sweeps.batch import Player
-from stackelberg.sweeps.files import file_digest
 from stackelberg.sweeps.lineup import NamedAgent
 from stackelberg.sweeps.messages import RayFailure
 from stackelberg.sweeps.plan import Plan

@@ -28,7 +28,7 @@ def write_tables(sweep: Sweep) -> None:
     """Write ``means.csv``, and the tables of the game and of the scenario's report."""
     rows = []
     for key, estimates in by_setting(sweep).items():
-        row: Row = {**sweep.settings[key], **_counts(sweep.rows[key])}
+        row: Row = sweep.settings[key] | _counts(sweep, key)
         for name, found in estimates.items():
             row[name] = found and found.mean
             if found and found.margin is not None:
@@ -44,7 +44,7 @@ def describe(sweep: Sweep) -> str:
     """What the command line prints at the end."""
     rows: list[Row] = [
         {name: sweep.settings[key][name] for name in sweep.axes}
-        | _counts(sweep.rows[key])
+        | _counts(sweep, key)
         | {name: _interval(found) for name, found in estimates.items()}
         for key, estimates in by_setting(sweep).items()
     ]
@@ -70,9 +70,14 @@ def file_stem(name: str) -> str:
     return re.sub(r"[^\w=.+-]+", "_", name, flags=re.ASCII).strip("._")[:120] or "_"
 
 
-def _counts(rows: Sequence[Row]) -> Row:
+def _counts(sweep: Sweep, key: str) -> Row:
+    """The method that a setting ran, and how many of its runs succeeded."""
+    rows, method = sweep.rows[key], sweep.method(key)
     ok = sum(row["status"] == "ok" for row in rows)
-    return {"ok": ok, "failed": len(rows) - ok}
+    return ({sweep.column("method"): method} if method else {}) | {
+        "ok": ok,
+        "failed": len(rows) - ok,
+    }
 
 
 def _strategy(rows: Sequence[Row]) -> str:

@@ -6,9 +6,9 @@ import platform
 import cloudpickle
 from threadpoolctl import threadpool_limits
 
+from stackelberg.software import Software, installed
 from stackelberg.sweeps.batch import Batch, Task
 from stackelberg.sweeps.shipping import Parcel
-from stackelberg.sweeps.software import Software, installed
 from stackelberg.version import VERSION
 
 _THREADS = ("OMP", "OPENBLAS", "MKL", "NUMBA")

@@ -106,7 +106,9 @@ class Nosy(Sound):
 
 @pytest.mark.parametrize("name", [name for name in agents.__all__ if name[0].isupper()])
 def test_every_built_in_agent_keeps_the_contract(name):
-    assert check_agent(getattr(agents, name)(*[[0.5]] * (name == "FixedLeader"))) is None
+    required = {"FixedLeader": [[0.5]], "PublishedHiC": [0.001, 0.1, 2]}
+    required |= dict.fromkeys(("Algorithm1", "Algorithm2", "HypergradientDescent"), (0.1,))
+    assert check_agent(getattr(agents, name)(*required.get(name, ()))) is None
 
 
 @pytest.mark.parametrize("agent", [Sound(), Imitator(), agents.HiC(0.01, 0.1, 2)])

@@ -6,7 +6,15 @@ from every_game import KINDS, small_game
 from gymnasium.spaces import Box
 from gymnasium.utils.env_checker import check_env
 
-from stackelberg import IncentiveGame, LiveSession, Pairing, SingleAgentEnv
+from stackelberg import (
+    Follower,
+    IncentiveGame,
+    Leader,
+    LiveSession,
+    Pairing,
+    SingleAgentEnv,
+    check_agent,
+)
 from stackelberg.agents import (
     BestResponse,
     FixedLeader,
@@ -121,3 +129,39 @@ def test_a_session_learns_payments_from_recorded_episodes():
         steps = np.split(np.column_stack([seen.states, seen.actions]), seen.offsets[1:-1])
         session.observe(0.0, [episode.tolist() for episode in steps])
     assert truth.value(session.recommend()) > 0.99 * 0.381933
+
+
+class Doubtful(Leader, Follower):
+    def act(self, observation):
+        return [10.0]
+
+    def end(self):
+        raise RuntimeError("it never settled")
+
+
+def test_every_way_to_play_lets_an_agent_refuse_its_result(tmp_path):
+    with pytest.raises(ValueError, match="never settled"):
+        check_agent(Doubtful(), GAMES["cournot"]())
+    env = SingleAgentEnv(GAMES["cournot"](), Doubtful(), rounds=2)
+    env.reset(seed=0)
+    env.step([1.0])
+    with pytest.raises(RuntimeError, match="never settled"):
+        env.step([1.0])
+    session = cournot(Doubtful())
+    with pytest.raises(RuntimeError, match="never settled"):
+        play(session, 200)
+    session.save(tmp_path / "day")
+    for one in (session, LiveSession.load(tmp_path / "day", leader=Doubtful())):
+        assert len(one.log) == 200
+        with pytest.raises(ValueError, match="never settled"):
+            one.recommend()
+
+
+def test_a_reading_must_be_whole():
+    session = LiveSession(FixedLeader([0, 0, 0]), small_game("inference")[0], 1)
+    session.announce()
+    readings = np.ones((50, 4))
+    readings[2, 1] = 1.7
+    with pytest.raises(ValueError, match=r"response\[2, 1\] is 1.7"):
+        session.observe(0, readings)
+    assert not session.log

@@ -117,7 +117,7 @@ CITY, COMMUTER = np.array([[0, 1], [0, 1]]), np.array([[1, 0.5], [1, 0.2]])
 
 @pytest.mark.parametrize("reward", [1e-3 * COMMUTER, 1e-3 * COMMUTER + [[5], [9]]])
 def test_the_default_temperature_is_refused_where_it_drowns_the_rewards(reward):
-    with pytest.raises(InputError, match="give a temperature.*random"):
+    with pytest.raises(InputError, match=r"give a temperature.*random"):
         IncentiveGame(COMMUTE, CITY, reward, cost=L1Cost(2))
     with pytest.raises(InputError, match="give a temperature"):
         InferenceGame([FollowerType(COMMUTE, reward)], np.eye(2), cost=L1Cost(2))
@@ -159,7 +159,7 @@ def test_models_in_the_shapes_of_other_libraries():
         FollowerType(mdp.replace(terminal=[3]), by_step)
     by_step[3] = 7
     assert FollowerType(mdp.replace(terminal=[3]), by_step).reward[3].tolist() == [7] * 3
-    with pytest.raises(InputError, match="one .state, next state. matrix for each action"):
+    with pytest.raises(InputError, match=r"one .state, next state. matrix for each action"):
         MDP([sparse.csr_array(chances[state]) for state in range(4)])
 
 

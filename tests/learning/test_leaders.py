@@ -121,6 +121,16 @@ def test_large_models_learn_as_well_without_a_matrix(monkeypatch):
     assert play(small_game(), RewardLearningDesign(), 12).value > 0.99 * OPTIMA["small"]
 
 
+@both
+@pytest.mark.parametrize("guess", [0.005, 0.5])
+def test_a_guessed_temperature_is_not_trusted(guess, leader, rounds, trajectories):
+    game = small_game(temperature=guess, trajectories=trajectories)
+    result = play(game, leader, rounds, SoftmaxFollower(0.05))
+    truth = small_game(temperature=0.05)
+    result.value = truth.value(result.strategy)
+    assert share_of_gain(truth, result) > 0.95
+
+
 def test_the_temperature_can_be_fitted():
     result = play(small_game(), RewardLearningDesign(), 32, SoftmaxFollower(0.05))
     assert result.report["temperature"] == pytest.approx(0.05, rel=0.25)

@@ -1,18 +1,20 @@
-"""The code that computes a row, beside the user's: this package, and the libraries' versions."""
+"""The code that computes a result, beside the user's: this package, and the libraries' versions."""
 
+import hashlib
 import os
 import platform
 import sys
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import cache, lru_cache
 from importlib import metadata
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
 import stackelberg
 from stackelberg.errors import InputError
-from stackelberg.sweeps.files import file_digest, package_folders
 from stackelberg.version import VERSION
 
 LIBRARIES = ("numpy", "scipy", "numba", "highspy", "pandas", "gymnasium", "chardet", "openpyxl")
@@ -87,6 +89,38 @@ def check_fresh(own: Iterable[Path]) -> None:
                         f"{spec.origin} was edited after Python imported it: restart Python, or "
                         f"reload {name}"
                     )
+
+
+def stamp(path: str | Path) -> tuple[int, ...] | None:
+    """Changes when a file is written or replaced, but not when a sync tool tags it."""
+    try:
+        found = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return found.st_ino, found.st_size, found.st_mtime_ns
+
+
+def file_digest(path: str | Path) -> str | None:
+    """The SHA-256 of a file, or None if it cannot be read. An unchanged file is read once."""
+    try:
+        # The time of the last change of any kind shows an edit that kept the file's other time.
+        return _hashed(os.fspath(path), (stamp(path), os.stat(path).st_ctime_ns))
+    except OSError:
+        return None
+
+
+@lru_cache(maxsize=40_000)
+def _hashed(path: str, _: object) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@cache
+def package_folders() -> dict[str, Path]:
+    """Where the package's source is. In a checkout, that is three folders side by side."""
+    names = ("stackelberg.agents", "stackelberg.scenarios", "stackelberg")
+    origins = {name: getattr(find_spec(name), "origin", "") for name in names}
+    return {name.replace(".", "/"): Path(file).resolve().parent for name, file in origins.items()}
 
 
 def _release(name: str, version: str) -> str:

@@ -1,36 +1,47 @@
-"""Hi-C with nothing given."""
-
-from collections.abc import Callable
+"""A leader that needs only its own payoffs, and no settings."""
 
 import numpy as np
-from gymnasium.spaces import Box
+from numpy.typing import ArrayLike
 
+from stackelberg import Briefing, InputError, Leader, Streams, validate
+from stackelberg.agent import Observation
+from stackelberg.boxes import starts
 from stackelberg.commitments.probes import FIRST_AXIS
 from stackelberg.commitments.settling import Commitments
 from stackelberg.commitments.stencil import Stencil
-from stackelberg.errors import InputError
-from stackelberg.streams import Streams
 from stackelberg.validate import Array
 
 _EARLY, _SHORT = 256, 8
 """Early in a run, or beside short commitments, waiting for other seeds would cost too much."""
 
 
-class Calibrated:
-    """Joins the stencil, which says what to commit to, and the commitments, which say how long."""
+class TrustRegionLeader(Leader):
+    """Takes Newton steps on quadratics that it fits to its payoffs, within a trust region.
 
-    def __init__(
-        self, space: Box, project: Callable[[Array], Array], start: Array, rounds: int, rng: Streams
-    ) -> None:
+    It holds each announcement until the follower has settled. It reads only its own reward and the
+    follower's moves, so it plays any game. It begins at ``start``, by default uniform in the box.
+    """
+
+    method, batched = "trust-region Newton", True
+
+    def __init__(self, start: ArrayLike | None = None) -> None:
+        self.start = validate.start(start)
+
+    def begin(self, briefing: Briefing, rng: Streams) -> None:
+        space, self.rounds = briefing.action_space, briefing.rounds
         if (space.low == space.high).all():
             raise InputError("HiC has nothing to learn: the leader's space is a single point")
-        self.stencil, self.rounds = Stencil(space, project, start, rounds, rng), rounds
-        self.x, self.announcement = self.stencil.x, self.stencil.announcement
+        start = starts("HiC's start", self.start, space, rng)
+        self.stencil = Stencil(space, briefing.project, start, self.rounds, rng)
         self.commitments: Commitments | None = None
         self.made = np.zeros(len(start), dtype=int)
 
-    def learn(self, payoff: Array, response: Array | None) -> None:
+    def act(self, observation: Observation) -> Array:
+        return self.stencil.announcement
+
+    def observe(self, observation: Observation, reward: Array) -> None:
         """Where the follower's moves are not seen, the payoff shows when it has settled."""
+        payoff, response = reward, observation.get("response")
         move = payoff[:, None] if response is None else response
         if self.commitments is None:
             self.commitments = Commitments(*move.shape)
@@ -56,5 +67,8 @@ class Calibrated:
         # With nothing left to learn, long commitments keep watch at little cost in time.
         commitments.planned[rows[stencil.converged[rows]]] = max(played / 16, 2)
 
-    def check(self) -> None:
-        """Steps are taken only where the payoff does not fall, so they cannot diverge."""
+    def recommend(self) -> Array:
+        return self.stencil.x
+
+    def report(self) -> dict[str, ArrayLike]:
+        return {"commitments": self.made}

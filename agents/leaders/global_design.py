@@ -1,0 +1,45 @@
+"""The best design that a global search finds, when the follower's reward is known."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stackelberg import Briefing, Leader, validate
+from stackelberg.agent import Observation
+from stackelberg.incentive.contributions import itemised
+from stackelberg.incentive.objective import DesignObjective
+from stackelberg.validate import Array
+
+
+class GlobalDesign(Leader):
+    """Searches before round one, and announces its design in every round.
+
+    ``effort`` scales the length of the search, and a ``start`` is one more place to search from.
+    """
+
+    method, coupled = "global search", True
+    needs = ("follower_reward", "belief")
+
+    def __init__(
+        self, start: ArrayLike | None = None, effort: float = 1.0, progress: bool = True
+    ) -> None:
+        self.start, self.progress = validate.start(start), progress
+        self.effort = validate.effort(effort)
+
+    def begin(self, briefing: Briefing, rng: np.random.Generator) -> None:
+        self.objective, self.payments = DesignObjective.from_briefing(briefing), briefing.payments
+        starts = [] if self.start is None else [briefing.limits.first(self.start)]
+        self.notes: dict[str, Any] = {}
+        if briefing.belief.criterion:  # Starting from the plain design, it cannot do worse.
+            plain = DesignObjective.from_briefing(briefing, briefing.follower_reward)
+            found = plain.design(rng, self.effort, starts, self.progress, thorough=True)
+            self.notes, starts = {"plain": found.x}, starts + found.pool[:3]
+        self.x = self.objective.design(rng, self.effort, starts, self.progress, thorough=True).x
+
+    def act(self, observation: Observation) -> Array:
+        return self.x
+
+    def report(self) -> dict[str, Any]:
+        """The design item by item. A robust design also reports the ``plain`` one."""
+        return self.notes | itemised(self.objective.value, self.payments, self.x)

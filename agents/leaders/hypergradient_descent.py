@@ -1,0 +1,42 @@
+"""Hypergradient descent (Wei et al., 2026): payments that make the follower show its type."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stackelberg import Briefing, Leader, validate
+from stackelberg.agent import Observation
+from stackelberg.inference.problem import InferenceProblem
+from stackelberg.validate import Array
+
+
+class HypergradientDescent(Leader):
+    """x ← Proj(x − step·∇(H(type | readings) + cost)) once a round.
+
+    It begins at ``start``, by default no payment. Each gradient is from ``samples`` sequences.
+    """
+
+    method = "hypergradient descent of Wei et al."
+    needs = ("observer", "types")
+
+    def __init__(self, step: float, start: ArrayLike | None = None, samples: int = 200) -> None:
+        self.step, self.start = validate.positive("step", step), validate.start(start)
+        self.samples = validate.whole("samples", samples)
+
+    def begin(self, briefing: Briefing, rng: np.random.Generator) -> None:
+        self.problem, self.limits = InferenceProblem.from_briefing(briefing), briefing.limits
+        self.x: Array = self.limits.first(self.start)
+        self.rng = rng
+
+    def act(self, observation: Observation) -> Array:
+        return self.x
+
+    def observe(self, observation: Observation, reward: float) -> None:
+        solutions = self.problem.respond(self.x)
+        evidence = self.problem.evidence(solutions, self.samples, self.rng)
+        # The problem's value is minus the entropy and the cost.
+        self.x = self.limits(
+            self.x + self.step * self.problem.gradient(self.x, solutions, evidence)
+        )
+
+    def recommend(self) -> Array:
+        return self.x

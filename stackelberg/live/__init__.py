@@ -1,0 +1,1 @@
+"""A leader against a follower outside the simulator, and the files that let it go on later."""
