@@ -7,7 +7,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from stackelberg import InputError, agents
+from stackelberg import InputError, agents, validate
 from stackelberg.agent import Proxy
 from stackelberg.commitments.schedules import Schedule
 
@@ -99,6 +99,7 @@ class InferenceDesign(Proxy):
         effort: float = 1.0,
         progress: bool = True,
     ) -> None:
+        validate.whole("samples", samples)
         super().__init__(
             agents.GlobalInferenceDesign(start, effort, progress)
             if step is None

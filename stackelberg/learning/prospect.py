@@ -34,7 +34,7 @@ class Prospect:
 
     @property
     def _least(self) -> float:
-        return 0.1 * min(self.estimator.population.temperatures)
+        return 0.1 * float(min(self.estimator.population.temperatures))
 
     def tell(self, estimate: Estimate) -> None:
         """Take the estimate for ``x``, and move on."""

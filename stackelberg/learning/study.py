@@ -118,7 +118,7 @@ class Study:
     def _at_other_temperatures(
         self, objective: DesignObjective, found: Found
     ) -> tuple[DesignObjective, Found]:
-        """One announcement tells no temperature. At another, something else may be worth a trial."""
+        """One announcement tells no temperature. At another, something may be worth a trial."""
         for fit in other_temperatures(self.posterior, self.fit, _DOUBT):
             other = self.objective(self.imagine(_HOPE, _WHIM, fit))
             if (design := other.design(self.rng, _EFFORT)).value > found.value:

@@ -15,10 +15,12 @@ _SEEN = 2.5
 """An action must be seen more often than this for the logarithm of its frequency to count."""
 _CLEAR = 6.0
 """A pair of announcements counts if its divergence is this many times what noise could make."""
+_HIDDEN = 0.05
+"""Nor does it count if more than this share of the change is in actions that are seen too seldom."""
 
 
 class Thermometer:
-    """Pools the pairs of recent announcements whose policies differ clearly, and are both known."""
+    """Pools the pairs of recent announcements that differ clearly."""
 
     def __init__(self) -> None:
         self._recent: deque[tuple[Array, ...]] = deque(maxlen=_MEMORY)
@@ -29,16 +31,13 @@ class Thermometer:
 
         Return the factor by which the true temperature is higher, or 1 while nothing shows it.
         """
-        log_policy = np.log(policy + 1e-300).clip(min=-np.log(counts.sum(2, keepdims=True) + 2) - 1)
+        log_policy = np.log(policy + 1e-300)
         for old_paid, old_occupancy, old_log_policy, old_counts in self._recent:
-            shift, fewer = occupancy - old_occupancy, np.minimum(counts, old_counts)
-            terms = shift * (log_policy - old_log_policy)
+            shift, known = occupancy - old_occupancy, np.minimum(counts, old_counts) > _SEEN
             noise = np.sum((occupancy + old_occupancy) * (1 - policy) / (counts + old_counts + 1))
-            divergence, moved = terms.sum() - 2 * noise, np.vdot(shift, paid - old_paid)
-            if (
-                divergence > max(_CLEAR * noise, 3 * np.abs(terms[fewer < _SEEN]).sum())
-                and moved > 0
-            ):
+            divergence = np.vdot(shift * known, log_policy - old_log_policy) - 2 * noise
+            moved, hidden = np.vdot(shift, paid - old_paid), np.abs(shift[~known]).sum()
+            if divergence > _CLEAR * noise and moved > 0 and hidden < _HIDDEN * np.abs(shift).sum():
                 self._moved, self._diverged = self._moved + moved, self._diverged + divergence
         self._recent.append((paid, occupancy, log_policy, counts))
         return float(self._moved / self._diverged) if self._diverged else 1.0

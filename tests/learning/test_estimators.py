@@ -55,10 +55,10 @@ def test_one_pass_equals_the_product_of_algorithm_2(seed):
 
 def test_the_bias_of_algorithm_2_shrinks_as_the_samples_grow():
     game, x, rng = small_game(), np.array([1.27]), np.random.default_rng(0)
-    policy, estimate, errors = game.response(x), estimator(game).published, []
+    policy, estimate, errors = game.response(x), estimator(game).sampled, []
     for size, count in ((2, 2000), (1000, 150)):
         samples = (sample_episodes(game.mdp, policy, 2 * size, rng) for _ in range(count))
-        mean = np.mean([estimate(x, sample).gradient for sample in samples])
+        mean = np.mean([estimate(x, sample, two_sample_gradient)[1] for sample in samples])
         errors.append(abs(mean / game.gradient(x)[0] - 1))
     assert errors[0] > 0.2
     assert errors[1] < 0.04
@@ -84,8 +84,10 @@ def test_estimates_approach_the_exact_gradient_of_a_population(cost, method):
         sample_episodes(mdps[kind], game.response(x, kind), count, rng)
         for kind, count in enumerate((8_000, 24_000))
     ]
-    found = getattr(estimator(game), method)(x, Episodes.join(parts).take(rng.permutation(32_000)))
-    assert found.value == pytest.approx(game.value(x), abs=0.03)
-    assert np.linalg.norm(found.gradient - game.gradient(x)) < 0.1 * np.linalg.norm(
-        game.gradient(x)
-    )
+    episodes = Episodes.join(parts).take(rng.permutation(32_000))
+    if method == "published":
+        value, gradient = estimator(game).sampled(x, episodes, two_sample_gradient)
+    else:
+        value, *_, gradient = estimator(game).plug_in(x, episodes)
+    assert value == pytest.approx(game.value(x), abs=0.03)
+    assert np.linalg.norm(gradient - game.gradient(x)) < 0.1 * np.linalg.norm(game.gradient(x))

@@ -12,7 +12,7 @@ def test_links_that_are_plain_files_do_no_harm(shell, tmp_path):
     copy = checkout(tmp_path / "copy", links=False)
     assert (copy / "stackelberg" / "agents").read_text() == "../agents"
     scenario = copy / "scenarios" / "hic_quadratic.py"
-    with (copy / "agents" / "leaders" / "hic.py").open("a") as file:
+    with (copy / "agents" / "leaders" / "defaults.py").open("a") as file:
         file.write("print('the agents of the copy')\n")
     for name in (scenario, "hic_quadratic"):
         words = (name, "rounds=20", "--seeds", 1, "--no-plots", "--out", "out")

@@ -73,8 +73,9 @@ def test_the_default_field_is_complete():
                 agent = getattr(agents, name)()
                 if isinstance(agent, base):
                     dataclasses.replace(tournament.scenario(), **{role: agent})
-                    able.add(name)
+                    able.add(getattr(agent, "method", name))
             except (TypeError, InputError):
                 continue
-        assert able == {name.partition("(")[0] for name in tournament.AXES[role]}
+        names = [name.partition("(")[0] for name in tournament.AXES[role]]
+        assert able == {getattr(getattr(agents, name)(), "method", name) for name in names}
     assert tournament.AXES["game"] == list(GAMES)
