@@ -16,7 +16,7 @@ _SEEN = 2.5
 _CLEAR = 6.0
 """A pair of announcements counts if its divergence is this many times what noise could make."""
 _HIDDEN = 0.05
-"""Nor does it count if more than this share of the change is in actions that are seen too seldom."""
+"""Nor does it count if more than this share of the change is in actions seen too seldom."""
 
 
 class Thermometer:
