@@ -13,7 +13,7 @@ from stackelberg import DivergenceError, Pairing, QuadraticGame
 from stackelberg.agents import GradientFollower, HiC, ResponseModel
 from stackelberg.commitments.schedules import logarithmic_commitment, power_law
 from stackelberg.continuous.published import GAMES
-from stackelberg.loop import play_batch
+from stackelberg.core.loop import play_batch
 from stackelberg.scenarios import cournot
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from stackelberg.errors import InputError
+from stackelberg.core.errors import InputError
 from stackelberg.sweeps.messages import SweepWarning
 from stackelberg.sweeps.outline import bundled, find_scenario, outline
 from stackelberg.sweeps.parameters import Parameter, Typed, check_names

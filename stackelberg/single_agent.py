@@ -5,14 +5,14 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from stackelberg import validate
-from stackelberg.agent import Follower, Leader, Observation
-from stackelberg.env import FOLLOWER_ID, LEADER_ID, StackelbergEnv, add_infos, briefings
-from stackelberg.errors import InputError
-from stackelberg.game import Game
-from stackelberg.seats import check_needs, first_seed, seat
-from stackelberg.streams import FOLLOWER, LEADER, Streams
-from stackelberg.validate import Array
+from stackelberg.core import validate
+from stackelberg.core.agent import Follower, Leader, Observation
+from stackelberg.core.env import FOLLOWER_ID, LEADER_ID, StackelbergEnv, add_infos, briefings
+from stackelberg.core.errors import InputError
+from stackelberg.core.game import Game
+from stackelberg.core.seats import check_needs, first_seed, seat
+from stackelberg.core.streams import FOLLOWER, LEADER, Streams
+from stackelberg.core.validate import Array
 
 
 class SingleAgentEnv(gymnasium.Env[Observation, Any]):

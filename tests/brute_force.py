@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 
 from stackelberg import Pairing, StackelbergEnv
 from stackelberg.agents import GradientDesign, SoftmaxFollower
-from stackelberg.incentive.objective import DesignObjective
+from stackelberg.learning.design_objective import DesignObjective
 
 
 def designed(game, seed=0, **settings):

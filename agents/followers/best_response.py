@@ -3,8 +3,8 @@
 import numpy as np
 
 from stackelberg import Briefing, Follower, Streams
-from stackelberg.agent import Observation
-from stackelberg.validate import Array
+from stackelberg.core.agent import Observation
+from stackelberg.core.validate import Array
 
 
 class BestResponse(Follower):

@@ -5,11 +5,12 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stackelberg import Briefing, DivergenceError, Follower, Streams, validate
-from stackelberg.agent import Observation
-from stackelberg.boxes import Clip, starts, window
-from stackelberg.continuous.own_step import OwnStep
-from stackelberg.validate import Array
+from stackelberg import Briefing, DivergenceError, Follower, Streams
+from stackelberg.core import validate
+from stackelberg.core.agent import Observation
+from stackelberg.core.boxes import Clip, starts, window
+from stackelberg.core.validate import Array
+from stackelberg.optimize.own_step import OwnStep
 
 _WATCHED_ROUNDS = 12
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from stackelberg import Briefing, Follower
-from stackelberg.agent import Observation
+from stackelberg.core.agent import Observation
+from stackelberg.core.validate import Array
 from stackelberg.mdp.optimal import optimal_policy
-from stackelberg.validate import Array
 
 
 class OptimalFollower(Follower):

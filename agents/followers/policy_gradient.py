@@ -3,10 +3,11 @@
 import numpy as np
 from scipy.special import log_softmax
 
-from stackelberg import Briefing, Follower, validate
-from stackelberg.agent import Observation
+from stackelberg import Briefing, Follower
+from stackelberg.core import validate
+from stackelberg.core.agent import Observation
+from stackelberg.core.validate import Array
 from stackelberg.mdp.chain import Chain
-from stackelberg.validate import Array
 
 
 class PolicyGradientFollower(Follower):

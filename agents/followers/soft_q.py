@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from stackelberg import Briefing, Follower, validate
-from stackelberg.agent import Observation
+from stackelberg import Briefing, Follower
+from stackelberg.core import validate
+from stackelberg.core.agent import Observation
+from stackelberg.core.validate import Array
 from stackelberg.learning.sample import Sample
-from stackelberg.validate import Array
 
 _ESCAPE = 1e-3
 """Undiscounted, it acts at random this often, or a wrong value could trap it in one episode."""

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from stackelberg import Briefing, Follower, validate
-from stackelberg.agent import Observation
+from stackelberg import Briefing, Follower
+from stackelberg.core import validate
+from stackelberg.core.agent import Observation
+from stackelberg.core.validate import Array
 from stackelberg.mdp.finite import check_finite
 from stackelberg.mdp.soft import SoftSolution
-from stackelberg.validate import Array
 
 
 class SoftmaxFollower(Follower):

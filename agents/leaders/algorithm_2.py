@@ -5,14 +5,15 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stackelberg import Briefing, InputError, Leader, validate
-from stackelberg.agent import Observation
+from stackelberg import Briefing, InputError, Leader
+from stackelberg.core import validate
+from stackelberg.core.agent import Observation
+from stackelberg.core.validate import Array
 from stackelberg.learning.commitment import Commitment
 from stackelberg.learning.estimators import Estimator
 from stackelberg.mdp.episodes import Episodes
 from stackelberg.mdp.model import MDP
 from stackelberg.mdp.sampler import shortest_cut
-from stackelberg.validate import Array
 
 
 class Algorithm2(Leader):

@@ -7,9 +7,10 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from stackelberg import InputError, agents, validate
-from stackelberg.agent import Proxy
+from stackelberg import InputError, agents
 from stackelberg.commitments.schedules import Schedule
+from stackelberg.core import validate
+from stackelberg.core.agent import Proxy
 
 
 class HiC(Proxy):

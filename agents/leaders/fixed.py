@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stackelberg import Briefing, Leader, Streams, validate
-from stackelberg.agent import Observation
-from stackelberg.validate import Array
+from stackelberg import Briefing, Leader, Streams
+from stackelberg.core import validate
+from stackelberg.core.agent import Observation
+from stackelberg.core.validate import Array
 
 
 class FixedLeader(Leader):

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stackelberg import Briefing, Leader, validate
-from stackelberg.agent import Observation
+from stackelberg import Briefing, Leader
+from stackelberg.core import validate
+from stackelberg.core.agent import Observation
+from stackelberg.core.validate import Array
 from stackelberg.incentive.contributions import itemised
-from stackelberg.incentive.objective import DesignObjective
-from stackelberg.validate import Array
+from stackelberg.learning.design_objective import DesignObjective
 
 
 class GlobalDesign(Leader):

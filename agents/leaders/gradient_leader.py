@@ -5,12 +5,13 @@ from abc import abstractmethod
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stackelberg import Briefing, Leader, Streams, validate
-from stackelberg.agent import Observation
-from stackelberg.boxes import starts
-from stackelberg.continuous.slow_step import SlowStep
-from stackelberg.divergence import StepWatch
-from stackelberg.validate import Array
+from stackelberg import Briefing, Leader, Streams
+from stackelberg.core import validate
+from stackelberg.core.agent import Observation
+from stackelberg.core.boxes import starts
+from stackelberg.core.validate import Array
+from stackelberg.optimize.divergence import StepWatch
+from stackelberg.optimize.slow_step import SlowStep
 
 
 class GradientLeader(Leader):

@@ -5,12 +5,13 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stackelberg import Briefing, Leader, Streams, validate
-from stackelberg.agent import Observation
-from stackelberg.boxes import starts
+from stackelberg import Briefing, Leader, Streams
 from stackelberg.commitments.schedules import Schedule, value_at
-from stackelberg.divergence import StepWatch
-from stackelberg.validate import Array
+from stackelberg.core import validate
+from stackelberg.core.agent import Observation
+from stackelberg.core.boxes import starts
+from stackelberg.core.validate import Array
+from stackelberg.optimize.divergence import StepWatch
 
 
 class PublishedHiC(Leader):

@@ -2,10 +2,10 @@
 
 from numpy.typing import ArrayLike
 
-from stackelberg import validate
 from stackelberg.agents.leaders.gradient_leader import GradientLeader
 from stackelberg.continuous.equilibrium import total_gradient
-from stackelberg.validate import Array
+from stackelberg.core import validate
+from stackelberg.core.validate import Array
 
 
 class HierarchicalGradient(GradientLeader):

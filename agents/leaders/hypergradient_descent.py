@@ -3,10 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stackelberg import Briefing, Leader, validate
-from stackelberg.agent import Observation
+from stackelberg import Briefing, Leader
+from stackelberg.core import validate
+from stackelberg.core.agent import Observation
+from stackelberg.core.validate import Array
 from stackelberg.inference.problem import InferenceProblem
-from stackelberg.validate import Array
 
 
 class HypergradientDescent(Leader):

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stackelberg import validate
 from stackelberg.agents.leaders.gradient_leader import GradientLeader
-from stackelberg.validate import Array
+from stackelberg.core import validate
+from stackelberg.core.validate import Array
 
 
 class LOLA(GradientLeader):

@@ -1,7 +1,7 @@
 """A leader that forgets that it leads."""
 
 from stackelberg.agents.leaders.gradient_leader import GradientLeader
-from stackelberg.validate import Array
+from stackelberg.core.validate import Array
 
 
 class NaiveGradient(GradientLeader):

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from stackelberg import Briefing, Leader, validate
-from stackelberg.agent import Observation, Round
+from stackelberg import Briefing, Leader
+from stackelberg.core import validate
+from stackelberg.core.agent import Observation, Round
+from stackelberg.core.validate import Array
 from stackelberg.incentive.base import compact
 from stackelberg.learning.commitment import Commitment
 from stackelberg.learning.study import Study
-from stackelberg.validate import Array
 
 
 class RewardLearningDesign(Leader):

@@ -10,14 +10,14 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from stackelberg import validate
-from stackelberg.agent import Follower, Leader
-from stackelberg.boxes import inside
 from stackelberg.checks.stand_ins import Echo, Wanderer, Witness, sample_games
-from stackelberg.errors import InputError
-from stackelberg.game import Game
-from stackelberg.loop import play_batch
-from stackelberg.validate import Array
+from stackelberg.core import validate
+from stackelberg.core.agent import Follower, Leader
+from stackelberg.core.boxes import inside
+from stackelberg.core.errors import InputError
+from stackelberg.core.game import Game
+from stackelberg.core.loop import play_batch
+from stackelberg.core.validate import Array
 
 _SEEDS = (0, 1, 2)
 

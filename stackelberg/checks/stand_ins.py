@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from stackelberg.agent import Follower, Leader, Observation, Proxy
-from stackelberg.boxes import window
-from stackelberg.briefing import Briefing
 from stackelberg.continuous.quadratic import QuadraticGame
-from stackelberg.errors import DivergenceError
-from stackelberg.game import Game
-from stackelberg.streams import Streams
-from stackelberg.validate import Array
+from stackelberg.core.agent import Follower, Leader, Observation, Proxy
+from stackelberg.core.boxes import window
+from stackelberg.core.briefing import Briefing
+from stackelberg.core.errors import DivergenceError
+from stackelberg.core.game import Game
+from stackelberg.core.streams import Streams
+from stackelberg.core.validate import Array
 
 
 def sample_games() -> Iterator[tuple[Game, int]]:

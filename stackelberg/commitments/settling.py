@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stackelberg.validate import Array
+from stackelberg.core.validate import Array
 
 Rows = NDArray[np.intp]
 

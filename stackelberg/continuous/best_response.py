@@ -7,13 +7,13 @@ from typing import TypeAlias
 import numpy as np
 from gymnasium.spaces import Box
 
-from stackelberg.boxes import bounds, units
-from stackelberg.errors import InputError
+from stackelberg.core.boxes import bounds, units
+from stackelberg.core.errors import InputError
+from stackelberg.core.validate import Array, show
 from stackelberg.optimize.multistart import Multistart
 from stackelberg.optimize.problem import Climbs, Problem, Rows
 from stackelberg.optimize.sampling import at_every_scale
 from stackelberg.optimize.ties import break_ties
-from stackelberg.validate import Array, show
 
 Function: TypeAlias = Callable[[Array, Array], Array]
 """Of ``x`` and ``y``, each as ``[point, coordinate]``."""

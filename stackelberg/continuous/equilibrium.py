@@ -3,11 +3,11 @@
 import numpy as np
 from gymnasium.spaces import Box
 
-from stackelberg.boxes import window
-from stackelberg.continuous.differences import Differences
 from stackelberg.continuous.utility import Utility
+from stackelberg.core.boxes import window
+from stackelberg.core.validate import Array, Mask
 from stackelberg.optimize.box_quadratic import restricted
-from stackelberg.validate import Array, Mask
+from stackelberg.optimize.differences import Differences
 
 
 def unblocked(space: Box, point: Array, gradient: Array, margin: float = 0.0) -> Mask:

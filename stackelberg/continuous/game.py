@@ -8,15 +8,15 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import ArrayLike
 
-from stackelberg import validate
-from stackelberg.boxes import flat_box, window
 from stackelberg.continuous.equilibrium import are_equilibria
 from stackelberg.continuous.utility import Function, Utility
-from stackelberg.errors import InputError
-from stackelberg.game import Exhibit, Game, Outcome
-from stackelberg.result import Result
-from stackelberg.streams import Streams
-from stackelberg.validate import Array
+from stackelberg.core import validate
+from stackelberg.core.boxes import flat_box, window
+from stackelberg.core.errors import InputError
+from stackelberg.core.game import Exhibit, Game, Outcome
+from stackelberg.core.result import Result
+from stackelberg.core.streams import Streams
+from stackelberg.core.validate import Array
 
 MAX_DIMENSION = 2_000
 TOLERANCE = 1e-3

@@ -8,15 +8,15 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import ArrayLike
 
-from stackelberg import validate
-from stackelberg.boxes import Clip, flat_box
 from stackelberg.continuous.game import MAX_DIMENSION, ContinuousGame
 from stackelberg.continuous.utility import Function, Utility, either_rank
-from stackelberg.errors import InputError
-from stackelberg.game import Outcome
+from stackelberg.core import validate
+from stackelberg.core.boxes import Clip, flat_box
+from stackelberg.core.errors import InputError
+from stackelberg.core.game import Outcome
+from stackelberg.core.streams import Streams
+from stackelberg.core.validate import Array
 from stackelberg.optimize.box_quadratic import newton_step
-from stackelberg.streams import Streams
-from stackelberg.validate import Array
 
 
 class Quadratic:

@@ -9,11 +9,11 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import ArrayLike
 
-from stackelberg import validate
 from stackelberg.continuous.best_response import Responder
-from stackelberg.continuous.differences import FIRST, SECOND, Differences
-from stackelberg.errors import InputError
-from stackelberg.validate import Array
+from stackelberg.core import validate
+from stackelberg.core.errors import InputError
+from stackelberg.core.validate import Array
+from stackelberg.optimize.differences import FIRST, SECOND, Differences
 
 Function = Callable[[Any, Any], Any]
 

@@ -8,9 +8,10 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import ArrayLike
 
-from stackelberg import validate
-from stackelberg.errors import InputError
-from stackelberg.game import Game
+from stackelberg.core import validate
+from stackelberg.core.errors import InputError
+from stackelberg.core.game import Game
+from stackelberg.core.validate import Array
 from stackelberg.incentive.follower_type import FollowerType, checked_types
 from stackelberg.incentive.population import Population
 from stackelberg.incentive.terms import Span, TermOptions, build_terms
@@ -19,7 +20,6 @@ from stackelberg.mdp.model import frozen
 from stackelberg.mdp.optimal import largest_regret
 from stackelberg.mdp.reach import endless_pairs
 from stackelberg.mdp.soft import SoftSolution
-from stackelberg.validate import Array
 
 _USUAL_TEMPERATURE = 0.1
 

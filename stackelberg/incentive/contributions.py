@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
+from stackelberg.core.validate import Array
 from stackelberg.incentive.payments import Payments
-from stackelberg.validate import Array
 
 MOST_MEASURED = 300
 """Each contribution takes a solve, so reports measure no more than this many."""

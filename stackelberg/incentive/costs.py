@@ -7,12 +7,12 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from stackelberg import validate
-from stackelberg.errors import InputError
+from stackelberg.core import validate
+from stackelberg.core.errors import InputError
+from stackelberg.core.validate import Array
 from stackelberg.incentive.payments import Payments
 from stackelberg.incentive.slopes import forward_slopes
 from stackelberg.mdp.model import MDP
-from stackelberg.validate import Array
 
 
 class Behaviour(NamedTuple):

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from stackelberg.game import Exhibit
+from stackelberg.core.game import Exhibit
+from stackelberg.core.validate import Array
 from stackelberg.incentive.contributions import MOST_MEASURED, contributions
-from stackelberg.incentive.outlook import Outlook
+from stackelberg.incentive.objective import Outlook
 from stackelberg.mdp.model import Layout
-from stackelberg.validate import Array
 
 if TYPE_CHECKING:
     from stackelberg.incentive.game import IncentiveGame

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from numpy.typing import ArrayLike
 
-from stackelberg import validate
-from stackelberg.errors import InputError
+from stackelberg.core import validate
+from stackelberg.core.errors import InputError
 from stackelberg.mdp.model import MDP, frozen
 
 

@@ -10,13 +10,15 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import ArrayLike
 
-from stackelberg import validate
-from stackelberg.errors import InputError
-from stackelberg.game import Exhibit, Outcome
+from stackelberg.core import validate
+from stackelberg.core.errors import InputError
+from stackelberg.core.game import Exhibit, Outcome
+from stackelberg.core.streams import Streams
+from stackelberg.core.validate import Array
 from stackelberg.incentive import exhibits
 from stackelberg.incentive.base import PolicyGame, compact
 from stackelberg.incentive.follower_type import FollowerType, checked_mdp, checked_types
-from stackelberg.incentive.outlook import Belief, Outlook
+from stackelberg.incentive.objective import Belief, Outlook
 from stackelberg.incentive.population import Population, tables_for
 from stackelberg.incentive.robust import Doubt, Robust
 from stackelberg.incentive.terms import Span, TermOptions, restated
@@ -25,11 +27,9 @@ from stackelberg.mdp.model import MDP
 from stackelberg.mdp.optimal import value_spans
 from stackelberg.mdp.recorded import recorded_episodes
 from stackelberg.mdp.sampler import MAX_STEPS, sample_episodes, unseen_occupancy
-from stackelberg.streams import Streams
-from stackelberg.validate import Array
 
 if TYPE_CHECKING:
-    from stackelberg.result import Result
+    from stackelberg.core.result import Result
 
 MAX_TRAJECTORIES = 2_000_000
 _GRADIENT_TOLERANCE = 1e-9

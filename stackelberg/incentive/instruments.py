@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from stackelberg import validate
-from stackelberg.errors import InputError
+from stackelberg.core import validate
+from stackelberg.core.errors import InputError
+from stackelberg.core.validate import Array
 from stackelberg.incentive.slopes import forward_slopes
 from stackelberg.mdp.model import MDP
-from stackelberg.validate import Array
 
 EVERY = -1
 """In place of a coordinate's state or action: it is not tied to a single one."""

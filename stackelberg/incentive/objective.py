@@ -1,125 +1,137 @@
-"""Incentive design as a problem for the global search."""
+"""The leader's payoff against every follower that it reckons with, and the gradient of that."""
 
-import copy
 import math
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from functools import cached_property
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from stackelberg.briefing import Briefing
+from stackelberg.core.validate import Array
 from stackelberg.incentive.costs import Cost
-from stackelberg.incentive.hints import Hints
-from stackelberg.incentive.outlook import Belief, Outlook
-from stackelberg.search.global_search import Found, search
-from stackelberg.search.limits import Limits
-from stackelberg.search.objective import EXACT, Objective, Stage
-from stackelberg.validate import Array
+from stackelberg.incentive.population import Population
+from stackelberg.mdp.chain import TOLERANCE
+from stackelberg.mdp.soft import SoftSolution
+from stackelberg.optimize.search.objective import EXACT, Stage
 
-_TOLERANCE = 1e-8
-_MOST_RUNS = 8
+_GRID_RATIO = 1.8
 
 
-class DesignObjective(Objective):
-    """The leader's value net of cost, against the followers of a belief. It needs no game."""
+class Belief(NamedTuple):
+    """The followers that a design is judged against. Without ``Robust`` there is one model."""
 
-    def __init__(self, belief: Belief, leader_rewards: Array, cost: Cost, limits: Limits) -> None:
-        self.outlook, self.limits = Outlook(belief, leader_rewards, cost, _TOLERANCE), limits
+    models: Sequence[tuple[Population, Array]]
+    """Each is a population and its ``[type, state, action]`` rewards."""
+    temperatures: tuple[float, float] | None = None
+    criterion: str | None = None
+    """How several cases are weighed: "worst" or "mean"."""
 
-    @classmethod
-    def from_briefing(
-        cls,
-        briefing: Briefing,
-        follower_reward: ArrayLike | None = None,
-        temperature: float | None = None,
-    ) -> "DesignObjective":
-        """A coupled leader's problem; or anyone's, against a reward that it supposes."""
-        followers = briefing.population
-        if follower_reward is None and temperature is None:
-            belief = briefing.belief
-        else:
-            reward = briefing.follower_reward if follower_reward is None else follower_reward
-            followers = followers if temperature is None else followers.at(temperature)
-            belief = Belief([(followers, followers.tables("follower_reward", reward))])
-        leader_rewards = followers.tables("reward", briefing.reward)
-        return cls(belief, leader_rewards, briefing.cost, briefing.limits)
 
-    @cached_property
-    def hints(self) -> Hints:
-        followers, rewards = self.outlook.belief.models[0]
-        if self.outlook.belief.temperatures is not None:
-            followers = followers.at(self.outlook.belief.temperatures[0])
-        return Hints(followers, rewards, self.outlook.leader_rewards, self.limits)
+class _Case(NamedTuple):
+    value: float
+    followers: Population
+    solutions: list[SoftSolution]
 
-    @cached_property
-    def scale(self) -> float:  # type: ignore[override]
-        return self.hints.scale
 
-    @cached_property
-    def stake(self) -> float:  # type: ignore[override]
-        return self.hints.stake
+class Outlook:
+    """Values and gradients of designs. Each solve starts from the last one of its case."""
 
-    @cached_property
-    def softest(self) -> float:  # type: ignore[override]
-        return self.hints.softest
+    def __init__(
+        self, belief: Belief, leader_rewards: Array, cost: Cost, tolerance: float = TOLERANCE
+    ) -> None:
+        self.belief, self.leader_rewards, self.cost = belief, leader_rewards, cost
+        self.tolerance = tolerance
+        self._warm: dict[tuple[int, int], list[SoftSolution]] = {}
+        self._grid, self._weights = np.zeros(0), np.ones(1)
+        if belief.temperatures is not None:
+            low, high = np.log(belief.temperatures)
+            count = 1 + math.ceil((high - low) / math.log(_GRID_RATIO))
+            nodes = np.linspace(-1, 1, count)
+            if belief.criterion == "mean":
+                nodes, weights = np.polynomial.legendre.leggauss(count + 2)
+                self._weights = weights / 2
+            self._grid = low + (high - low) * (nodes + 1) / 2
+        self.cases = len(belief.models) * max(1, len(self._grid))
 
-    @property
-    def effort(self) -> int:
-        """The evaluations in one run: fewer for few coordinates, and for a large model."""
-        return int(min(500 * (1 + self.limits.low.size**0.65), 7000, self._affordable))
+    def value(self, x: Array, stage: Stage = EXACT) -> float:
+        return self._combine(self._cases(x, stage), 0.0)[0]
 
-    @property
-    def _affordable(self) -> float:
-        """The evaluations in all runs: a few seconds' worth for a small model, and never few."""
-        mdps = self.outlook.belief.models[0][0].mdps
-        entries = self.outlook.cases * sum(mdp.transitions.nnz + 1500 for mdp in mdps)
-        return float(np.clip(min(2.5e7 / entries**0.75, 4.5e8 / entries), 600, 50_000))
+    def gradient(self, x: Array, stage: Stage = EXACT, blur: float = 0.0) -> tuple[float, Array]:
+        """The value and its gradient. Cases within about ``blur`` of the worst share the blame."""
+        terms = self.cost, self.leader_rewards, stage.cost_weight
+        if self.cases == 1 and not len(self._grid):
+            followers, solutions = self._respond(x, stage, 0, 0, None)
+            return followers.net_gradient(x, solutions, *terms)
+        cases = self._cases(x, stage)
+        value, weights = self._combine(cases, blur)
+        total = np.zeros(len(x))
+        for weight, (_, followers, solutions) in zip(weights, cases, strict=True):
+            if weight > 1e-9:
+                total += weight * followers.net_gradient(x, solutions, *terms)[1]
+        return value, total
 
-    def design(
-        self,
-        rng: np.random.Generator,
-        effort: float = 1.0,
-        starts: Iterable[Array] = (),
-        progress: bool = False,
-        thorough: bool = False,
-    ) -> Found:
-        """One run of the global search, at ``effort`` times its default length.
+    def _combine(self, cases: list[_Case], blur: float) -> tuple[float, Sequence[float]]:
+        if len(cases) == 1:
+            return cases[0].value, [1.0]
+        values = np.array([case.value for case in cases])
+        if self.belief.criterion == "mean":
+            weights = np.tile(self._weights, len(self.belief.models)) / len(self.belief.models)
+            return float(weights @ values), weights.tolist()
+        worst = values.min()
+        weights = np.exp((worst - values) / blur) if blur else 1.0 * (values == worst)
+        return float(worst - blur * math.log(weights.sum())), (weights / weights.sum()).tolist()
 
-        If ``thorough``, as many runs as the size of the model allows, until three agree.
-        """
-        if thorough and (free := self._without_budget()):
-            # The very search that any larger budget begins with, so that all which leave room for
-            # its design end alike.
-            found = free.design(copy.deepcopy(rng), effort, starts, progress, thorough)
-            if found.x.sum() <= self.limits.budget:
-                return found
-            starts = [*starts, *found.pool[:4]] if self.limits.max_sites is None else starts
-        most = min(_MOST_RUNS, self.limits.low.size) if thorough else 1
-        runs = int(np.clip(0.8 * self._affordable / self.effort + 0.3, 1, most))
-        return search(self, rng, int(effort * self.effort), starts, progress, runs)
+    def _cases(self, x: Array, stage: Stage) -> list[_Case]:
+        cases = []
+        for model in range(len(self.belief.models)):
+            if not len(self._grid):
+                cases.append(self._case(x, stage, model, 0, None))
+                continue
+            row = [self._case(x, stage, model, *node) for node in enumerate(self._grid)]
+            if self.belief.criterion == "worst" and stage == EXACT and len(row) > 1:
+                row = [self._dip(x, model, row, node) for node in range(len(row))]
+            cases += row
+        return cases
 
-    def _without_budget(self) -> "DesignObjective | None":
-        """The same problem, if it has a budget and a price that can make that budget idle."""
-        outlook, limits = self.outlook, replace(self.limits, budget=math.inf)
-        discounted = all(mdp.discount < 1 for one, _ in outlook.belief.models for mdp in one.mdps)
-        priced = max(outlook.cost.price, outlook.cost.toll_price) > 0
-        if (
-            self.limits.budget < math.inf
-            and priced
-            and discounted
-            and limits.reach.max() < math.inf
-        ):
-            return DesignObjective(outlook.belief, outlook.leader_rewards, outlook.cost, limits)
-        return None
+    def _dip(self, x: Array, model: int, row: list[_Case], node: int) -> _Case:
+        """The case at a node of the grid, or at the bottom of the dip that the node lies in."""
+        around = slice(max(node - 1, 0), node + 2)
+        found, (low, *_, high) = [row[node]], self._grid[around]
+        values = [case.value for case in row[around]]
+        here, depth = found[0].value, max(values) - min(values)
+        # A dip goes little deeper than its sides are high, so most cannot hold the worst case.
+        harmless = here - 2 * depth > min(case.value for case in row)
+        if here > min(values) or harmless or depth <= self.tolerance * abs(here):
+            return found[0]
 
-    def evaluate(self, x: Array, stage: Stage = EXACT) -> tuple[float, Array]:
-        blur = 0.0 if self.outlook.cases == 1 else 10 * self.precision
-        return self.outlook.gradient(x, stage, blur)
+        def value(place: float) -> float:
+            found.append(self._case(x, EXACT, model, -1 - node, place))
+            return found[-1].value
 
-    def value(self, x: Array) -> float:
-        return self.outlook.value(x)
+        inwards = {0: low + 1e-3 * (high - low), len(row) - 1: high - 1e-3 * (high - low)}
+        if node not in inwards or value(inwards[node]) < here:
+            from scipy.optimize import minimize_scalar
 
-    def starts(self, rng: np.random.Generator) -> Iterator[Array]:
-        return self.hints.starts(rng)
+            accuracy = math.sqrt(self.tolerance)
+            minimize_scalar(
+                value, bounds=(low, high), method="bounded", options={"xatol": accuracy}
+            )
+        return min(found, key=lambda case: case.value)
+
+    def _case(self, x: Array, stage: Stage, model: int, slot: int, node: float | None) -> _Case:
+        followers, solutions = self._respond(x, stage, model, slot, node)
+        occupancies = [solution.chain.occupancy() for solution in solutions]
+        terms = self.cost, self.leader_rewards, stage.cost_weight
+        return _Case(followers.net_value(x, occupancies, *terms), followers, solutions)
+
+    def _respond(
+        self, x: Array, stage: Stage, model: int, slot: int, node: float | None
+    ) -> tuple[Population, list[SoftSolution]]:
+        """One model's response, at the temperature ``exp(node)`` if that is given."""
+        followers, rewards = self.belief.models[model]
+        if node is not None:
+            followers = followers.at(math.exp(node))
+        if stage.softness != 1:
+            followers, rewards = followers.softened(stage.softness, rewards)
+        solutions = followers.respond(x, rewards, self._warm.get((model, slot)), self.tolerance)
+        self._warm[model, slot] = solutions
+        return followers, solutions

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from stackelberg.errors import InputError
+from stackelberg.core.errors import InputError
+from stackelberg.core.validate import Array
 from stackelberg.incentive.instruments import EVERY, Instrument
 from stackelberg.mdp.model import MDP
-from stackelberg.validate import Array
 
 
 class Payments:

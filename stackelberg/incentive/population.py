@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stackelberg import validate
+from stackelberg.core import validate
+from stackelberg.core.validate import Array
 from stackelberg.incentive.costs import Behaviour, Cost
 from stackelberg.incentive.follower_type import FollowerType
 from stackelberg.incentive.payments import Payments
 from stackelberg.mdp.chain import TOLERANCE, Chain
 from stackelberg.mdp.model import MDP, distribution, frozen, is_sparse_list
 from stackelberg.mdp.soft import SoftSolution, solve_soft
-from stackelberg.validate import Array
 
 
 @dataclass(frozen=True, eq=False)

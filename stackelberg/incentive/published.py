@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from stackelberg.errors import InputError
+from stackelberg.core.errors import InputError
 from stackelberg.incentive.costs import L1Cost
 from stackelberg.incentive.game import IncentiveGame
 from stackelberg.mdp.grid import ACTIONS, Grid

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stackelberg import validate
-from stackelberg.errors import InputError
-from stackelberg.game import Exhibit
+from stackelberg.core import validate
+from stackelberg.core.errors import InputError
+from stackelberg.core.game import Exhibit
+from stackelberg.core.validate import Array
 from stackelberg.incentive.costs import L1Cost
 from stackelberg.incentive.follower_type import FollowerType
 from stackelberg.incentive.game import IncentiveGame
@@ -16,10 +17,9 @@ from stackelberg.incentive.terms import TermOptions
 from stackelberg.mdp.network import Network
 from stackelberg.mdp.soft import solve_soft
 from stackelberg.readers.tntp import Links, Trips
-from stackelberg.validate import Array
 
 if TYPE_CHECKING:
-    from stackelberg.result import Result
+    from stackelberg.core.result import Result
 
 MAX_CHOICES = 20_000_000
 """The most destinations × nodes × exits of the busiest node."""

@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 
 from numpy.typing import ArrayLike
 
-from stackelberg import validate
-from stackelberg.errors import InputError
+from stackelberg.core import validate
+from stackelberg.core.errors import InputError
 from stackelberg.incentive.follower_type import FollowerType, checked_types
 
 

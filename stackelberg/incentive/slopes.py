@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from stackelberg.validate import Array
+from stackelberg.core.validate import Array
 
 
 def forward_slopes(function: Callable[[Array], float], point: Array) -> Array:

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple, TypedDict
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from stackelberg import validate
-from stackelberg.errors import InputError
+from stackelberg.core import validate
+from stackelberg.core.errors import InputError
+from stackelberg.core.validate import Array
 from stackelberg.incentive.costs import Cost, as_cost
 from stackelberg.incentive.instruments import Payable, instrument
 from stackelberg.incentive.payments import Payments
 from stackelberg.mdp.model import MDP
-from stackelberg.search.limits import Limits
-from stackelberg.validate import Array
+from stackelberg.optimize.limits import Limits
 
 
 class TermOptions(TypedDict, total=False):

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stackelberg.core.validate import Array
 from stackelberg.inference.entropy import Estimate, posterior
 from stackelberg.inference.observer import Evidence
-from stackelberg.validate import Array
 
 _Z = 1.959964
 

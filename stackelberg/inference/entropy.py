@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stackelberg.core.validate import Array
 from stackelberg.inference.observer import Evidence
-from stackelberg.validate import Array
 
 
 class Estimate(NamedTuple):

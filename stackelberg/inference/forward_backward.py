@@ -10,8 +10,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from stackelberg.compiled import kernel
-from stackelberg.validate import Array, Mask
+from stackelberg.core.compiled import kernel
+from stackelberg.core.validate import Array, Mask
 
 Readings: TypeAlias = NDArray[np.integer]
 Index: TypeAlias = NDArray[np.uint32]

@@ -8,8 +8,10 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import ArrayLike
 
-from stackelberg import validate
-from stackelberg.game import Exhibit, Outcome
+from stackelberg.core import validate
+from stackelberg.core.game import Exhibit, Outcome
+from stackelberg.core.streams import Streams
+from stackelberg.core.validate import Array
 from stackelberg.incentive.base import PolicyGame
 from stackelberg.incentive.follower_type import FollowerType, checked_types
 from stackelberg.incentive.terms import Span, TermOptions, restated
@@ -18,11 +20,9 @@ from stackelberg.inference.entropy import Estimate, bits, conditional_entropy, p
 from stackelberg.inference.observer import Evidence, Observer
 from stackelberg.inference.problem import InferenceProblem, Solutions
 from stackelberg.mdp.model import distribution, frozen
-from stackelberg.streams import Streams
-from stackelberg.validate import Array
 
 if TYPE_CHECKING:
-    from stackelberg.result import Result
+    from stackelberg.core.result import Result
 
 MAX_OBSERVED = 2_000_000
 """The most readings in one round."""

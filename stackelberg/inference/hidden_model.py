@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from stackelberg.core.validate import Array
 from stackelberg.inference.forward_backward import Chain, Index, Readings
 from stackelberg.mdp.model import MDP, frozen
 from stackelberg.mdp.sampler import sample_paths
-from stackelberg.validate import Array
 
 _STEPS_AT_ONCE = 1_000_000
 

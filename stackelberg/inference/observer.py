@@ -7,13 +7,13 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from stackelberg import validate
-from stackelberg.errors import InputError
+from stackelberg.core import validate
+from stackelberg.core.errors import InputError
+from stackelberg.core.validate import Array
 from stackelberg.inference import forward_backward as passes
 from stackelberg.inference.forward_backward import Readings
 from stackelberg.inference.hidden_model import HiddenModel
 from stackelberg.mdp.model import MDP, ROUNDING, frozen
-from stackelberg.validate import Array
 
 Policies: TypeAlias = Sequence[Array] | Array
 """A ``[state, action]`` policy for each type."""

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from stackelberg.briefing import Briefing
+from stackelberg.core.briefing import Briefing
+from stackelberg.core.validate import Array
 from stackelberg.incentive.costs import Cost
 from stackelberg.incentive.population import Population
 from stackelberg.inference.entropy import conditional_entropy, entropy_weights
 from stackelberg.inference.observer import Evidence, Observer
 from stackelberg.mdp.soft import SoftSolution
-from stackelberg.validate import Array
 
 Solutions = Sequence[SoftSolution]
 

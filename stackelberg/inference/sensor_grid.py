@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from stackelberg import validate
-from stackelberg.errors import InputError
-from stackelberg.game import Exhibit
+from stackelberg.core import validate
+from stackelberg.core.errors import InputError
+from stackelberg.core.game import Exhibit
 from stackelberg.incentive.costs import L1Cost
 from stackelberg.incentive.follower_type import FollowerType
 from stackelberg.inference.game import InferenceGame
 from stackelberg.mdp.grid import MOVES, WALL, Grid
 
 if TYPE_CHECKING:
-    from stackelberg.result import Result
+    from stackelberg.core.result import Result
 
 _BLANK = "."
 _SENSOR_SYMBOLS = string.digits[1:] + string.ascii_uppercase + string.ascii_lowercase

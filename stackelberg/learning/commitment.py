@@ -4,10 +4,10 @@ from collections import deque
 
 import numpy as np
 
-from stackelberg import validate
-from stackelberg.briefing import Briefing
+from stackelberg.core import validate
+from stackelberg.core.briefing import Briefing
+from stackelberg.core.validate import Array
 from stackelberg.mdp.episodes import Episodes
-from stackelberg.validate import Array
 
 _MOST_STEPS = 1_000_000
 """Of a long commitment only the last rounds are kept, up to this many steps."""

@@ -12,8 +12,8 @@ import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 from scipy.sparse.linalg import LinearOperator, cg
 
+from stackelberg.core.validate import Array
 from stackelberg.mdp.soft import SoftSolution
-from stackelberg.validate import Array
 
 DENSE_PAIRS = 600
 """Up to this many state-action pairs a factorisation is faster than conjugate gradients."""

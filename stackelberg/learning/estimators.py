@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stackelberg.briefing import Briefing
+from stackelberg.core.briefing import Briefing
+from stackelberg.core.validate import Array
 from stackelberg.incentive.costs import Behaviour
 from stackelberg.learning.sample import Sample
 from stackelberg.learning.temperature import Thermometer
 from stackelberg.mdp.episodes import Episodes
 from stackelberg.mdp.model import MDP
 from stackelberg.mdp.soft import solve_soft
-from stackelberg.validate import Array
 
 _EM_STEPS = 8
 

@@ -6,8 +6,9 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stackelberg import validate
-from stackelberg.env import LEADER_ID, briefings
+from stackelberg.core import validate
+from stackelberg.core.env import LEADER_ID, briefings
+from stackelberg.core.validate import Array
 from stackelberg.incentive.follower_type import checked_mdp
 from stackelberg.incentive.game import IncentiveGame
 from stackelberg.incentive.terms import TermOptions
@@ -17,7 +18,6 @@ from stackelberg.learning.study import Study
 from stackelberg.mdp.model import MDP
 from stackelberg.readers.episode_log import read_log
 from stackelberg.readers.table import File
-from stackelberg.validate import Array
 
 _PRIOR_WIDTH = 0.5
 """Wider than a leader's, who can put a wrong guess to the test."""

@@ -10,10 +10,10 @@ import math
 import numpy as np
 from scipy.special import chdtri
 
+from stackelberg.core.validate import Array
 from stackelberg.incentive.costs import Behaviour
 from stackelberg.learning.posterior import Fit, Posterior, other_temperatures
 from stackelberg.learning.study import Study
-from stackelberg.validate import Array
 
 _PASSES = 14
 _SLICE = 0.55

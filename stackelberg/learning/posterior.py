@@ -11,14 +11,14 @@ from functools import cached_property
 
 import numpy as np
 
-from stackelberg.errors import DivergenceError
+from stackelberg.core.errors import DivergenceError
+from stackelberg.core.validate import Array
 from stackelberg.incentive.population import Population
 from stackelberg.learning.curvature import Curvature, weigh
 from stackelberg.learning.sample import Sample
 from stackelberg.mdp.episodes import Episodes
 from stackelberg.mdp.soft import SoftSolution, solve_soft
-from stackelberg.search.limits import Limits
-from stackelberg.validate import Array
+from stackelberg.optimize.limits import Limits
 
 _GAIN_PRECISION = 0.25
 """The prior on the logarithm of a fitted temperature has a standard deviation of 2."""

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
+from stackelberg.core.validate import Array
 from stackelberg.incentive.population import Population
 from stackelberg.mdp.episodes import Episodes
 from stackelberg.mdp.model import MDP
-from stackelberg.validate import Array
 
 
 def _step_chances(mdp: MDP, episodes: Episodes) -> Array:

@@ -2,10 +2,10 @@
 
 from numpy.typing import ArrayLike
 
-from stackelberg import validate
-from stackelberg.errors import InputError
+from stackelberg.core import validate
+from stackelberg.core.errors import InputError
+from stackelberg.core.validate import Array
 from stackelberg.mdp.model import MDP
-from stackelberg.validate import Array
 
 
 def shape_reward(mdp: MDP, reward: ArrayLike, potential: ArrayLike) -> Array:

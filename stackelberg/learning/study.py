@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from stackelberg.briefing import Briefing
-from stackelberg.errors import InputError
-from stackelberg.incentive.objective import DesignObjective
-from stackelberg.incentive.outlook import Belief
+from stackelberg.core.briefing import Briefing
+from stackelberg.core.errors import InputError
+from stackelberg.core.validate import Array
+from stackelberg.incentive.objective import Belief
+from stackelberg.learning.design_objective import DesignObjective
 from stackelberg.learning.posterior import Fit, Posterior, other_temperatures
 from stackelberg.mdp.episodes import Episodes
-from stackelberg.search.global_search import Found
-from stackelberg.validate import Array
+from stackelberg.optimize.search.global_search import Found
 
 _PRIOR_WIDTH = 0.15
 _HOPE, _WHIM = 2.0, 0.3

@@ -8,7 +8,7 @@ from collections import deque
 
 import numpy as np
 
-from stackelberg.validate import Array
+from stackelberg.core.validate import Array
 
 _MEMORY = 24
 _SEEN = 2.5

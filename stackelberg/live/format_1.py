@@ -15,9 +15,9 @@ import numpy as np
 from gymnasium.spaces import Box
 
 import stackelberg
-from stackelberg.boxes import Clip
 from stackelberg.commitments import schedules
-from stackelberg.errors import InputError
+from stackelberg.core.boxes import Clip
+from stackelberg.core.errors import InputError
 from stackelberg.live.recipes import public
 
 _EXTENDED = ("Leader", "Game", "Cost")
@@ -117,7 +117,7 @@ def _built(old: _Old) -> Any:
         case "Clip":
             return Clip(Box(old.low, old.high, np.broadcast(old.low, old.high).shape, np.float64))
         case "Limits":
-            from stackelberg.search.limits import Limits
+            from stackelberg.optimize.limits import Limits
 
             return Limits(old.low, old.high, old.budget, old.max_sites, old.sites)
         case "ContinuousGame":

@@ -18,7 +18,7 @@ import numpy as np
 from gymnasium.spaces import Box
 from scipy import sparse
 
-from stackelberg.errors import InputError
+from stackelberg.core.errors import InputError
 
 PYTHON = "{}.{}".format(*sys.version_info)
 """Pickled bytecode runs only in the Python that made it."""

@@ -19,20 +19,26 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import ArrayLike
 
-from stackelberg import validate
-from stackelberg.agent import Leader, Round
-from stackelberg.boxes import Clip, flat_box, inside, units
-from stackelberg.briefing import Briefing
 from stackelberg.continuous.utility import Function, Utility
-from stackelberg.env import LEADER_ID, MAX_MAGNITUDE, MAX_ROUNDS, StackelbergEnv, checked_action
-from stackelberg.errors import InputError
-from stackelberg.game import Game
+from stackelberg.core import validate
+from stackelberg.core.agent import Leader, Round
+from stackelberg.core.boxes import Clip, flat_box, inside, units
+from stackelberg.core.briefing import Briefing
+from stackelberg.core.env import (
+    LEADER_ID,
+    MAX_MAGNITUDE,
+    MAX_ROUNDS,
+    StackelbergEnv,
+    checked_action,
+)
+from stackelberg.core.errors import InputError
+from stackelberg.core.game import Game
+from stackelberg.core.seats import first_seed, seat
+from stackelberg.core.software import file_digest, installed
+from stackelberg.core.streams import LEADER, Streams
+from stackelberg.core.validate import Array
+from stackelberg.core.version import VERSION
 from stackelberg.live import recipes, storage
-from stackelberg.seats import first_seed, seat
-from stackelberg.software import file_digest, installed
-from stackelberg.streams import LEADER, Streams
-from stackelberg.validate import Array
-from stackelberg.version import VERSION
 
 File = str | os.PathLike[str]
 

@@ -7,8 +7,8 @@ import zlib
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from stackelberg.atomic import write_whole
-from stackelberg.errors import InputError
+from stackelberg.core.atomic import write_whole
+from stackelberg.core.errors import InputError
 
 FORMAT = 2
 _RECORD = "session.json"

@@ -5,9 +5,9 @@
 
 import numpy as np
 
-from stackelberg.compiled import kernel
+from stackelberg.core.compiled import kernel
+from stackelberg.core.validate import Array
 from stackelberg.mdp.pattern import Indices, Pattern
-from stackelberg.validate import Array
 
 
 class BandedSolver:

@@ -6,13 +6,13 @@ from typing import Any, Protocol
 import numpy as np
 from scipy import sparse
 
-from stackelberg.compiled import kernel
-from stackelberg.errors import DivergenceError
+from stackelberg.core.compiled import kernel
+from stackelberg.core.errors import DivergenceError
+from stackelberg.core.validate import Array
 from stackelberg.mdp.banded import BandedSolver
 from stackelberg.mdp.krylov import KrylovSolver
 from stackelberg.mdp.model import MDP, frozen
 from stackelberg.mdp.pattern import Indices, Pattern, pattern_of
-from stackelberg.validate import Array
 
 TOLERANCE = 1e-11
 """The residual that a solve may leave, relative to its right-hand side."""

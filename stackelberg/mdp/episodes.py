@@ -9,8 +9,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from stackelberg.compiled import kernel
-from stackelberg.validate import Array
+from stackelberg.core.compiled import kernel
+from stackelberg.core.validate import Array
 
 Integers: TypeAlias = NDArray[np.intp]
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from stackelberg.errors import InputError
+from stackelberg.core.errors import InputError
+from stackelberg.core.validate import Array
 from stackelberg.mdp.model import MDP
 from stackelberg.mdp.reach import endless_pairs, quickest_end
 from stackelberg.mdp.soft import solve_soft
-from stackelberg.validate import Array
 
 _PATIENCE = 1e-8
 

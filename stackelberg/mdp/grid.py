@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from stackelberg import validate
-from stackelberg.errors import InputError
+from stackelberg.core import validate
+from stackelberg.core.errors import InputError
+from stackelberg.core.validate import Array
 from stackelberg.mdp.model import MDP, Layout
-from stackelberg.validate import Array
 
 ACTIONS = ("right", "left", "up", "down")
 MOVES = np.array([(0, 1), (0, -1), (-1, 0), (1, 0)])

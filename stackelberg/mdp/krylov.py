@@ -6,9 +6,9 @@ gives it the same diagonal. By Eisenstat's trick it costs no more than a product
 
 import numpy as np
 
-from stackelberg.compiled import kernel
+from stackelberg.core.compiled import kernel
+from stackelberg.core.validate import Array
 from stackelberg.mdp.pattern import Indices, Pattern
-from stackelberg.validate import Array
 
 _ITERATIONS = 150
 

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from stackelberg import validate
-from stackelberg.errors import InputError
-from stackelberg.validate import Array
+from stackelberg.core import validate
+from stackelberg.core.errors import InputError
+from stackelberg.core.validate import Array
 
 ROUNDING = 1e-4
 """Probabilities that sum to within this of 1 were rounded, and are rescaled."""

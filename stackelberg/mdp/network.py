@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from stackelberg import validate
-from stackelberg.errors import InputError
+from stackelberg.core import validate
+from stackelberg.core.errors import InputError
+from stackelberg.core.validate import Array
 from stackelberg.mdp.model import MDP
 from stackelberg.readers.tntp import Links
-from stackelberg.validate import Array
 
 Indices = NDArray[np.intp]
 _LANDMARKS = 200

@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from stackelberg.errors import DivergenceError
+from stackelberg.core.errors import DivergenceError
+from stackelberg.core.validate import Array
 from stackelberg.mdp.chain import Chain
 from stackelberg.mdp.model import MDP
 from stackelberg.mdp.reach import quickest_end
-from stackelberg.validate import Array
 
 TIE = 1e-9
 """Actions are tied if their values differ by less than this share of the largest value."""

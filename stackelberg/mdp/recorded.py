@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stackelberg.errors import InputError
+from stackelberg.core.errors import InputError
 from stackelberg.mdp.episodes import Episodes, Integers
 from stackelberg.mdp.model import MDP
 

@@ -5,12 +5,12 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from stackelberg.compiled import kernel
-from stackelberg.errors import InputError
+from stackelberg.core.compiled import kernel
+from stackelberg.core.errors import InputError
+from stackelberg.core.validate import Array
 from stackelberg.mdp.chain import Chain
 from stackelberg.mdp.episodes import Episodes, Integers
 from stackelberg.mdp.model import MDP
-from stackelberg.validate import Array
 
 BIAS = 1e-6
 """Cutting episodes short changes no value by more than this share of its range."""

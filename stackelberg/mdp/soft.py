@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from stackelberg.compiled import kernel
-from stackelberg.errors import DivergenceError
+from stackelberg.core.compiled import kernel
+from stackelberg.core.errors import DivergenceError
+from stackelberg.core.validate import Array
 from stackelberg.mdp.chain import TOLERANCE, Chain
 from stackelberg.mdp.model import MDP
 from stackelberg.mdp.pattern import Indices, pattern_of
 from stackelberg.mdp.reach import quickest_end
-from stackelberg.validate import Array
 
 _ROUNDING = 4e-15
 

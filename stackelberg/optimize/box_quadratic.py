@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stackelberg.validate import Array, Mask
+from stackelberg.core.validate import Array, Mask
 
 
 def ascent_step(gradient: Array, hessian: Array, low: Array, high: Array) -> Array:

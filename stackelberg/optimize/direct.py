@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stackelberg.core.validate import Array
 from stackelberg.optimize.problem import ROUNDING, Climbs, Problem
-from stackelberg.validate import Array
 
 _HOPE = 30.0
 """A climb is dropped once it trails its row's best by this many times the spread of its values.

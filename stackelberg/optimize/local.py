@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from stackelberg.core.validate import Array, Mask
 from stackelberg.optimize.direct import evolve, grid_search
 from stackelberg.optimize.newton import smooth_ascent
 from stackelberg.optimize.problem import Climbs, Problem, Rows, clip
-from stackelberg.validate import Array, Mask
 
 _RESTARTS = 6
 _MOST_DIMENSIONS = 100

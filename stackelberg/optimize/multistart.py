@@ -4,12 +4,12 @@ from functools import cached_property
 
 import numpy as np
 
+from stackelberg.core.validate import Array
 from stackelberg.optimize.direct import grid_search
 from stackelberg.optimize.local import climb
 from stackelberg.optimize.newton import newton
 from stackelberg.optimize.problem import Climbs, Problem, Rows
 from stackelberg.optimize.sampling import Sample, at_every_scale, sides, spread
-from stackelberg.validate import Array
 
 _SCALED, _EVEN = 256, 1024
 """The points of the two samples, for each coordinate. More find narrower peaks, and take longer."""

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from stackelberg.core.validate import Array, Mask
 from stackelberg.optimize.box_quadratic import ascent_step, restricted
 from stackelberg.optimize.problem import ROUNDING, Climbs, Problem, Rows, clip
-from stackelberg.validate import Array, Mask
 
 _STEP = 2e-5
 """A difference's step, as a share of the length over which the function changes by its own size.

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from stackelberg.validate import Array, Mask
+from stackelberg.core.validate import Array, Mask
 
 Rows: TypeAlias = NDArray[np.intp]
 

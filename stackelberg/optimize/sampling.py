@@ -4,8 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
+from stackelberg.core.validate import Array
 from stackelberg.optimize.problem import Climbs, Problem, Rows
-from stackelberg.validate import Array
 
 FARTHEST = 1e9
 """How far an open side of a box is sampled. Climbs may go further."""

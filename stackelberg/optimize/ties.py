@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from stackelberg.core.validate import Array
 from stackelberg.optimize.local import climb
 from stackelberg.optimize.multistart import Multistart
 from stackelberg.optimize.problem import Climbs, Problem, Rows
 from stackelberg.optimize.sampling import spread
-from stackelberg.validate import Array
 
 _TIE = 2e-14
 """Values tie if they differ by less than this share of their size: a hundred roundings."""

@@ -9,9 +9,9 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from stackelberg.atomic import write_whole
-from stackelberg.errors import InputError
-from stackelberg.game import Exhibit
+from stackelberg.core.atomic import write_whole
+from stackelberg.core.errors import InputError
+from stackelberg.core.game import Exhibit
 
 
 def render(exhibit: Exhibit, file: Path) -> None:

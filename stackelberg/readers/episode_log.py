@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from stackelberg import validate
-from stackelberg.errors import InputError
+from stackelberg.core import validate
+from stackelberg.core.errors import InputError
+from stackelberg.core.validate import Array, Mask
 from stackelberg.mdp.episodes import Episodes
 from stackelberg.mdp.model import MDP
 from stackelberg.readers import cells
 from stackelberg.readers.model_csv import ACTION, NEXT_STATE, STATE, TERMINATED
 from stackelberg.readers.table import Column, File, Indices, Table
 from stackelberg.readers.typos import near_ids
-from stackelberg.validate import Array, Mask
 
 MAX_ENTRIES = 20_000_000
 """The most rounds times state-action pairs."""

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 import chardet
 
-from stackelberg.errors import InputError
+from stackelberg.core.errors import InputError
 
 File: TypeAlias = str | os.PathLike[str]
 Rows: TypeAlias = Iterator[tuple[int, list[str]]]

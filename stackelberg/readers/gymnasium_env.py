@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from stackelberg import validate
-from stackelberg.errors import InputError
+from stackelberg.core import validate
+from stackelberg.core.errors import InputError
+from stackelberg.core.validate import Array
 from stackelberg.mdp.model import MDP, Layout
 from stackelberg.readers.transitions import Transitions
-from stackelberg.validate import Array
 
 _GRID_ACTIONS = {
     "FrozenLakeEnv": {"left": (0, -1), "down": (1, 0), "right": (0, 1), "up": (-1, 0)},

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import NamedTuple
 
-from stackelberg.errors import InputError
+from stackelberg.core.errors import InputError
 from stackelberg.readers import cells
 from stackelberg.readers.files import Sheet, Source
 

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from stackelberg import validate
-from stackelberg.errors import InputError
+from stackelberg.core import validate
+from stackelberg.core.errors import InputError
+from stackelberg.core.validate import Array
 from stackelberg.mdp.model import MDP, ROUNDING
 from stackelberg.readers import cells
 from stackelberg.readers.table import Column, File, Indices, Table
 from stackelberg.readers.transitions import Transitions
 from stackelberg.readers.typos import near_ids
-from stackelberg.validate import Array
 
 STATE = Column("idstatefrom from from_state state_from current_state source s obs observation")
 ACTION = Column("idaction a")

@@ -10,12 +10,12 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from stackelberg.errors import InputError
+from stackelberg.core.errors import InputError
+from stackelberg.core.validate import Array
 from stackelberg.readers import cells
 from stackelberg.readers.files import File, Source
 from stackelberg.readers.header import NOTES, Column, Header, find_header, words
 from stackelberg.readers.notation import Notation
-from stackelberg.validate import Array
 
 __all__ = ["Column", "File", "Indices", "Table"]
 

@@ -10,10 +10,10 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from stackelberg.errors import InputError
+from stackelberg.core.errors import InputError
+from stackelberg.core.validate import Array
 from stackelberg.readers.files import File
 from stackelberg.readers.tntp_lines import Lines
-from stackelberg.validate import Array
 
 MAX_BYTES = 200_000_000
 

@@ -5,7 +5,7 @@ import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from stackelberg.errors import InputError
+from stackelberg.core.errors import InputError
 from stackelberg.readers import cells
 from stackelberg.readers.files import File, Source
 from stackelberg.readers.notation import Notation, ungrouped

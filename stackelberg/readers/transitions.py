@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from stackelberg.errors import InputError
+from stackelberg.core.errors import InputError
+from stackelberg.core.validate import Array
 from stackelberg.mdp.model import MAX_PAIRS, MDP
-from stackelberg.validate import Array
 
 _FREE_PAIRS, _PAIRS_PER_TRANSITION = 2_000_000, 20
 """A model holds tables of every state and action, listed or not. It may have the first number of

@@ -14,7 +14,7 @@ from openpyxl.utils.escape import unescape
 # The public readers either fill in every empty cell, or hide merged cells and unsaved formulas.
 from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
 
-from stackelberg.errors import InputError
+from stackelberg.core.errors import InputError
 from stackelberg.readers import cells
 
 _GROWTH, _ALLOWANCE = 100, 5_000_000

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import ray
 from ray.exceptions import OutOfMemoryError, RayError, RayTaskError
 
+from stackelberg.core.version import VERSION
 from stackelberg.sweeps.backlog import TRIES, Job
 from stackelberg.sweeps.connection import check_alive
 from stackelberg.sweeps.ledger import Ledger
 from stackelberg.sweeps.messages import RayFailure, one_line, some_of
 from stackelberg.sweeps.shipping import Parcel, pickled
 from stackelberg.sweeps.worker import Worker
-from stackelberg.version import VERSION
 
 _POLL = 0.25
 _RECOUNT = 5.0

@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from stackelberg import validate
-from stackelberg.errors import InputError
-from stackelberg.game import Exhibit
+from stackelberg.core import validate
+from stackelberg.core.errors import InputError
+from stackelberg.core.game import Exhibit
 from stackelberg.sweeps import files, folder, tables
 from stackelberg.sweeps.archive import pack
 from stackelberg.sweeps.audit import Audit

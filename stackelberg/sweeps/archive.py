@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stackelberg.errors import InputError
+from stackelberg.core.errors import InputError
 
 
 def pack(tables: Mapping[str, Mapping[str, NDArray[Any]]], documents: Mapping[str, Any]) -> bytes:

@@ -12,7 +12,7 @@ from pathlib import Path
 from types import FrameType
 from typing import Any, NamedTuple
 
-from stackelberg.software import file_digest, source_name, stamp
+from stackelberg.core.software import file_digest, source_name, stamp
 from stackelberg.sweeps.files import absolute, is_cache, is_installed, is_own
 
 UNSTEADY = "changed while in use"

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stackelberg.errors import InputError
-from stackelberg.pairing import Pairing, Progress
-from stackelberg.result import Result, history_columns, summary_columns
+from stackelberg.core.errors import InputError
+from stackelberg.core.pairing import Pairing, Progress
+from stackelberg.core.result import Result, history_columns, summary_columns
 from stackelberg.sweeps.archive import pack
 from stackelberg.sweeps.audit import Audit, Usage
 from stackelberg.sweeps.scenario import Scenario

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stackelberg.game import Exhibit
+from stackelberg.core.game import Exhibit
 from stackelberg.plots.render import render
 from stackelberg.sweeps.folder import writing
 from stackelberg.sweeps.means import Estimate, by_setting, estimate

@@ -12,8 +12,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from stackelberg.errors import InputError
-from stackelberg.software import package_folders
+from stackelberg.core.errors import InputError
+from stackelberg.core.software import package_folders
 from stackelberg.sweeps.folder import RECORD
 from stackelberg.sweeps.outline import parse
 

@@ -12,8 +12,8 @@ from typing import Any, TypeAlias
 
 from filelock import FileLock, Timeout
 
-from stackelberg.atomic import PARTIAL, write_whole
-from stackelberg.errors import InputError
+from stackelberg.core.atomic import PARTIAL, write_whole
+from stackelberg.core.errors import InputError
 
 FORMAT = 1
 RECORD, SPARE, BATCHES, REPORT = "sweep.json", "sweep.json.bak", "histories", "report.npz"

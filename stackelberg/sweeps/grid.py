@@ -8,8 +8,8 @@ from enum import Enum
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from stackelberg.agent import Agent
-from stackelberg.errors import InputError
+from stackelberg.core.agent import Agent
+from stackelberg.core.errors import InputError
 from stackelberg.sweeps.digest import digest
 from stackelberg.sweeps.folder import Label, Labels
 from stackelberg.sweeps.lineup import describe, named_agents

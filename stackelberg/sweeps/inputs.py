@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from stackelberg.software import Software, file_digest
+from stackelberg.core.software import Software, file_digest
 from stackelberg.sweeps import files
 from stackelberg.sweeps.audit import UNSTEADY, Usage
 from stackelberg.sweeps.moves import Moves, Value

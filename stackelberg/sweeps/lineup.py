@@ -7,9 +7,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from stackelberg.agent import Agent, Follower, Leader
 from stackelberg.commitments.schedules import NamedSchedule
-from stackelberg.errors import InputError
+from stackelberg.core.agent import Agent, Follower, Leader
+from stackelberg.core.errors import InputError
 from stackelberg.sweeps.modules import load_file
 from stackelberg.sweeps.parameters import suggest
 

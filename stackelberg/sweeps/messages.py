@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 
-from stackelberg.errors import InputError
+from stackelberg.core.errors import InputError
 
 _MOST_NAMED, _LONGEST = 3, 300
 

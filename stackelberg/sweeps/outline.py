@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from stackelberg.errors import InputError
+from stackelberg.core.errors import InputError
 from stackelberg.sweeps.parameters import Parameter, suggest
 
 

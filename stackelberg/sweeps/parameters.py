@@ -16,7 +16,7 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
-from stackelberg.errors import InputError
+from stackelberg.core.errors import InputError
 
 ROLES = ("leader", "follower")
 """Axes of every scenario, whether it declares them or not."""
@@ -137,7 +137,7 @@ class Parameter:
                 raise InputError(f"{self.name} must hold numbers, not {items!r:.80}")
             items = [float(item) if type(item) is int else item for item in items]
         if self.kinds & _ARRAYS:
-            from stackelberg import validate
+            from stackelberg.core import validate
 
             return validate.array(self.name, items)
         return items if self.kinds & {"list", "List"} else tuple(items)

@@ -10,9 +10,9 @@ from pathlib import Path, PurePath
 from types import ModuleType
 from typing import Any
 
-from stackelberg import software
-from stackelberg.errors import InputError
-from stackelberg.pairing import Pairing
+from stackelberg.core import software
+from stackelberg.core.errors import InputError
+from stackelberg.core.pairing import Pairing
 from stackelberg.sweeps import files, grid
 from stackelberg.sweeps.audit import Audit, Usage
 from stackelberg.sweeps.digest import digest

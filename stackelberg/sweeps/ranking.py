@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stackelberg.boxes import window
-from stackelberg.errors import InputError
-from stackelberg.game import Exhibit, Game
+from stackelberg.core.boxes import window
+from stackelberg.core.errors import InputError
+from stackelberg.core.game import Exhibit, Game
 from stackelberg.sweeps.saved import Row, SavedResult, Sweep
 
 SOLVED = 1e-4

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from stackelberg.errors import InputError
-from stackelberg.game import Exhibit
-from stackelberg.result import FIGURES, Run
+from stackelberg.core.errors import InputError
+from stackelberg.core.game import Exhibit
+from stackelberg.core.result import FIGURES, Run
 from stackelberg.sweeps.archive import document, opened
 from stackelberg.sweeps.folder import Label, Labels
 from stackelberg.sweeps.parameters import suggest

@@ -8,8 +8,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from stackelberg.errors import InputError
-from stackelberg.pairing import Pairing
+from stackelberg.core.errors import InputError
+from stackelberg.core.pairing import Pairing
 from stackelberg.sweeps.lineup import NamedAgent
 from stackelberg.sweeps.modules import load_file
 from stackelberg.sweeps.outline import find_scenario

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from stackelberg.errors import InputError
-from stackelberg.result import MOST_COORDINATES
+from stackelberg.core.errors import InputError
+from stackelberg.core.result import MOST_COORDINATES
 from stackelberg.sweeps import folder
 from stackelberg.sweeps.archive import document, opened
 from stackelberg.sweeps.folder import Labels, Record

@@ -10,7 +10,7 @@ from typing import Any
 
 import cloudpickle
 
-from stackelberg.software import file_digest
+from stackelberg.core.software import file_digest
 from stackelberg.sweeps.audit import Audit, Usage
 from stackelberg.sweeps.batch import Player
 from stackelberg.sweeps.lineup import NamedAgent

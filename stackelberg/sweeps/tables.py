@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from stackelberg.game import Exhibit
+from stackelberg.core.game import Exhibit
 from stackelberg.sweeps.folder import save
 from stackelberg.sweeps.means import Estimate, by_setting
 from stackelberg.sweeps.saved import Row, Sweep

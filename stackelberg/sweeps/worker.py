@@ -6,10 +6,10 @@ import platform
 import cloudpickle
 from threadpoolctl import threadpool_limits
 
-from stackelberg.software import Software, installed
+from stackelberg.core.software import Software, installed
+from stackelberg.core.version import VERSION
 from stackelberg.sweeps.batch import Batch, Task
 from stackelberg.sweeps.shipping import Parcel
-from stackelberg.version import VERSION
 
 _THREADS = ("OMP", "OPENBLAS", "MKL", "NUMBA")
 

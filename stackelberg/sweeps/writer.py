@@ -6,8 +6,9 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from stackelberg.atomic import PARTIAL
-from stackelberg.errors import InputError
+from stackelberg.core.atomic import PARTIAL
+from stackelberg.core.errors import InputError
+from stackelberg.core.version import VERSION
 from stackelberg.sweeps import folder
 from stackelberg.sweeps.archive import with_document
 from stackelberg.sweeps.audit import Usage
@@ -16,7 +17,6 @@ from stackelberg.sweeps.inputs import Inputs
 from stackelberg.sweeps.messages import some_of
 from stackelberg.sweeps.plan import Plan
 from stackelberg.sweeps.saved import Sweep
-from stackelberg.version import VERSION
 
 
 class Writer:

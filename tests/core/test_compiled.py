@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 SOURCE = """
-from stackelberg.compiled import kernel
+from stackelberg.core.compiled import kernel
 
 @kernel()
 def total(x):

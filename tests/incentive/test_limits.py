@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import minimize
 
-from stackelberg.search.climb import climb
-from stackelberg.search.limits import Limits
+from stackelberg.optimize.lbfgs import climb
+from stackelberg.optimize.limits import Limits
 
 seeded = settings(derandomize=True, deadline=None, max_examples=30)
 

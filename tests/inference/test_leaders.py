@@ -8,8 +8,8 @@ from inference_reference import Small, dense_entropy, standing_types
 
 from stackelberg import ExpectedSpend, InputError, L1Cost, Pairing, sweep
 from stackelberg.agents import Identification, InferenceDesign, SoftmaxFollower
-from stackelberg.env import briefings
-from stackelberg.inference import repertoire
+from stackelberg.agents.leaders.inference import repertoire
+from stackelberg.core.env import briefings
 from stackelberg.inference.example import sensor_world
 from stackelberg.inference.sensor_grid import GridType, SensorGrid
 

@@ -1,0 +1,1 @@
+"""The leaders that search for revealing payments, and the numerics that they share."""

@@ -1,0 +1,83 @@
+"""From many rough searches on few samples to one design that is judged on many."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from tqdm import tqdm
+
+from stackelberg.agents.leaders.inference.objective import SampledObjective
+from stackelberg.core.validate import Array
+from stackelberg.inference.entropy import bits, conditional_entropy
+from stackelberg.inference.problem import InferenceProblem
+from stackelberg.optimize.limits import Limits
+from stackelberg.optimize.search.global_search import search
+
+_ROUGH_SEARCH = 1500
+"""The evaluations in one rough search. Several short ones end in more basins than one long one."""
+_FINALISTS = 8
+
+
+def design(
+    problem: InferenceProblem,
+    limits: Limits,
+    rng: np.random.Generator,
+    effort: float = 1.0,
+    starts: Iterable[Array] = (),
+    progress: bool = False,
+) -> list[Array]:
+    """Good designs, the best first. That is the least allowed, unless another is clearly better."""
+    if bits(problem.prior) == 0 or not (limits.high > limits.low).any():
+        return [limits.low.copy()]
+    samples, evaluations = _sizes(problem, limits)
+    evaluations = max(20, int(effort * evaluations))
+    searches = max(1, round(evaluations / _ROUGH_SEARCH))
+    each, found = evaluations // searches, [limits(start) for start in starts]
+    given = found.copy()
+    for _ in tqdm(range(searches), "design", delay=5, leave=False, disable=not progress):
+        rough = SampledObjective(problem, limits, samples, rng)
+        lures = rough.promising(1 + each // 200, 1 + each // 8)
+        found += search(rough, rng, each, given + lures).pool[:4]
+        given = []
+    fine = SampledObjective(problem, limits, 6 * samples, rng)
+    finalists = sorted(found, key=fine.value, reverse=True)[: min(_FINALISTS, 2 * searches)]
+    for x in finalists[: 1 + searches]:
+        within = limits.only(np.isin(limits.groups, limits.used(x)))
+        for _ in range(2):
+            x = fine.climb(fine.evaluate, x, within, 5 + each // 100)
+            finalists.append(x)
+    judged = min(int(100 * samples * min(effort, 1) ** 0.5), problem.observer.most_samples)
+    return _ranked(problem, limits, finalists, judged, rng)
+
+
+def _sizes(problem: InferenceProblem, limits: Limits) -> tuple[int, int]:
+    """The sequences in an evaluation, and the evaluations: fewer of both for a large model."""
+    observer = problem.observer
+    # In multiplications of the forward pass: one sequence, and the solves of one evaluation.
+    sequence = observer.work + 400 * (observer.horizon + 1)
+    solves = sum(400_000 + 300 * mdp.transitions.nnz for mdp in problem.followers.mdps)
+    samples = min(int(np.clip(5e6 // sequence, 64, 1000)), observer.most_samples // 20)
+    affordable = max(100, 6e10 / (samples * sequence + solves))
+    return samples, int(min(affordable, 250 * (1 + len(limits.low) ** 0.8)))
+
+
+def _ranked(
+    problem: InferenceProblem,
+    limits: Limits,
+    designs: list[Array],
+    samples: int,
+    rng: np.random.Generator,
+) -> list[Array]:
+    seed = rng.integers(2**63)
+
+    def judge(x: Array) -> tuple[float, float]:
+        solutions = problem.respond(x)
+        evidence = problem.evidence(solutions, samples, np.random.default_rng(seed))
+        error = problem.worth * conditional_entropy(evidence, problem.prior).error
+        return problem.value(x, solutions, evidence), error
+
+    # Paying nothing gets the benefit of the doubt, so that luck in the samples cannot displace it.
+    least, doubt = judge(limits.low)
+    values = [least + 2 * doubt] + [value - 2 * error for value, error in map(judge, designs)]
+    return [
+        [limits.low.copy(), *designs][i] for i in np.argsort(np.negative(values), kind="stable")
+    ]

@@ -1,0 +1,102 @@
+"""Designs for a belief that changes, without a whole search at each change."""
+
+import hashlib
+from collections.abc import Iterable
+from typing import NamedTuple, TypeAlias
+
+import cloudpickle
+import numpy as np
+
+from stackelberg.agents.leaders.inference.design import design
+from stackelberg.core.validate import Array
+from stackelberg.inference.entropy import information
+from stackelberg.inference.observer import Evidence
+from stackelberg.inference.problem import InferenceProblem, Solutions
+from stackelberg.optimize.limits import Limits
+
+Suspects: TypeAlias = tuple[int, ...]
+
+_SUSPECT = 0.05
+"""A type is a suspect while it is at least this likely, relative to the leading one."""
+_REDESIGN_EFFORT = 0.1
+_LEAST_RATE = 0.1
+_KEPT = 3
+_SAMPLES_A_TYPE = 300
+_latest: dict[bytes, "Repertoire"] = {}
+
+
+class Option(NamedTuple):
+    """A design, with what it takes to judge it under any belief at once."""
+
+    x: Array
+    solutions: Solutions
+    evidence: Evidence
+
+
+class Repertoire:
+    """Designs for the prior, or else ``start``, and for any set of suspects that is asked about.
+
+    The best design for a belief reveals the most for what an episode costs, which is 1 and the
+    cost of the payments. Entropy plus cost would stop paying once little entropy is left, and might
+    then never remove it.
+
+    Every design follows from the arguments alone, whatever was asked before it.
+    """
+
+    def __init__(
+        self, problem: InferenceProblem, limits: Limits, effort: float, start: Array | None
+    ) -> None:
+        self.problem, self.limits, self.effort = problem, limits, effort
+        rng = np.random.default_rng(0)
+        first = design(problem, limits, rng, effort) if start is None else [start]
+        self.first = self._options(first, rng)
+        self._made: dict[Suspects, list[Option]] = {}
+        if start is None:
+            self._made[suspects(problem.prior)] = []
+
+    @classmethod
+    def shared(
+        cls, problem: InferenceProblem, limits: Limits, effort: float, start: Array | None
+    ) -> "Repertoire":
+        """The last one again if the arguments are equal, so that many seeds need one search."""
+        key = hashlib.sha256(cloudpickle.dumps((problem, limits, effort, start))).digest()
+        repertoire = _latest.get(key) or cls(problem, limits, effort, start)
+        _latest.clear()
+        _latest[key] = repertoire
+        return repertoire
+
+    def best(self, belief: Array, met: Iterable[Suspects]) -> Option:
+        """The best for a belief among the first designs, and those for these sets of suspects."""
+        options = self.first + [option for group in met for option in self._for(group)]
+        return max(options, key=lambda option: self._rate(option, belief))
+
+    def _for(self, group: Suspects) -> list[Option]:
+        if group not in self._made:
+            # The design has to serve for as long as these are the suspects, whichever one leads.
+            even = np.bincount(group, minlength=len(self.problem.prior)) / len(group)
+            rival = self.best(even, ())
+            # At this worth of a bit, a higher J than the rival's means a higher rate.
+            worth = 1 / max(self._rate(rival, even), _LEAST_RATE)
+            rng, effort = np.random.default_rng([1, *group]), _REDESIGN_EFFORT * self.effort
+            found = design(self.problem.believing(even, worth), self.limits, rng, effort, [rival.x])
+            self._made[group] = self._options(found, rng)
+        return self._made[group]
+
+    def _rate(self, option: Option, belief: Array) -> float:
+        """The bits that an episode is expected to reveal, for each unit that it costs."""
+        problem = self.problem.believing(belief)
+        cost = problem.followers.cost(problem.cost, option.x, option.solutions)
+        return information(option.evidence, belief) / (1 + max(cost, 0.0))
+
+    def _options(self, designs: list[Array], rng: np.random.Generator) -> list[Option]:
+        types = len(self.problem.prior)
+        even = self.problem.believing(np.full(types, 1 / types))
+        samples = min(_SAMPLES_A_TYPE * types, even.observer.most_samples // 20)
+        responses = ((x, even.respond(x)) for x in designs[:_KEPT])
+        return [Option(x, one, even.evidence(one, samples, rng)) for x, one in responses]
+
+
+def suspects(belief: Array) -> Suspects:
+    """The two likeliest types, and any other that is near the leading one."""
+    least = min(_SUSPECT * belief.max(), np.sort(belief)[-2:].min())
+    return tuple(np.flatnonzero((belief >= least) & (belief > 0)).tolist())

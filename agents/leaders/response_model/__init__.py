@@ -1,0 +1,1 @@
+"""ResponseModel and its numerics."""

@@ -1,0 +1,1 @@
+"""ScanningDesign and its numerics."""

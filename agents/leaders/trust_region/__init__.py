@@ -1,0 +1,1 @@
+"""TrustRegionLeader and its numerics."""

@@ -1,0 +1,121 @@
+"""The base classes of every strategy."""
+
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+from numpy.typing import ArrayLike
+
+from stackelberg.core.briefing import Briefing
+from stackelberg.core.validate import Array
+
+Observation: TypeAlias = dict[str, Any]
+Round: TypeAlias = tuple[Observation, Any]
+"""What ``observe`` is given: the observation and the reward."""
+
+
+class Agent(ABC):
+    """A player. Only ``act`` must be written.
+
+    Each run works on a fresh copy: keep settings in ``__init__``, and set up state in ``begin``.
+    """
+
+    batched: bool = False
+    """Whether observations, rewards and actions carry a leading axis of seeds."""
+
+    needs: tuple[str, ...] = ()
+    """The briefing fields that the agent reads. A game that lacks one is refused."""
+
+    def begin(self, briefing: Briefing, rng: Any) -> None:  # noqa: B027
+        """Start a run. ``rng`` is a NumPy Generator, or ``Streams`` if the agent is batched."""
+
+    @abstractmethod
+    def act(self, observation: Observation) -> ArrayLike:
+        """This round's action."""
+
+    def observe(self, observation: Observation, reward: Any) -> None:  # noqa: B027
+        """Learn from a round, after the follower has responded."""
+
+    def end(self) -> None:  # noqa: B027
+        """Close a run after its last round. Raise here if its result cannot be trusted."""
+
+
+class Leader(Agent):
+    """The player who announces first."""
+
+    coupled: bool = False
+    """Whether the briefing also says what the follower wants. Results record this."""
+
+    method: str = ""
+    """The name of the algorithm, which results record. By default it is that of the class."""
+
+    finished: Any = False
+    """Set it (for each seed, if batched) to fix the result and stop early."""
+
+    last_announcement: Any = None
+    """What the environment last announced; the framework sets it before ``recommend``."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        cls.method = vars(cls).get("method", cls.__name__)
+
+    def resume(self, briefing: Briefing, rng: Any, strategy: Array, past: Sequence[Round]) -> None:
+        """In place of ``begin``, take over a live session from an earlier version of this leader.
+
+        That recommended ``strategy`` after the rounds ``past``. By default it becomes the ``start``
+        of a leader that takes one.
+        """
+        if "start" in inspect.signature(type(self)).parameters:
+            vars(self)["start"] = strategy
+        self.begin(briefing, rng)
+
+    def recommend(self) -> ArrayLike:
+        """The strategy to use if learning stopped now. It is asked for during the run too."""
+        announcement: ArrayLike = self.last_announcement
+        return announcement
+
+    def report(self) -> Mapping[str, Any]:
+        """Numbers and arrays (for each seed, if batched) to keep as ``result.report``."""
+        return {}
+
+
+class Proxy(Leader):
+    """Plays as another agent does, and shows that agent's settings as its own."""
+
+    def __init__(self, agent: Any) -> None:
+        self.agent, self.batched, self.needs = agent, agent.batched, agent.needs
+        self.coupled, self.method = getattr(agent, "coupled", False), getattr(agent, "method", "")
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "agent" or name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self.agent, name)
+
+    def begin(self, briefing: Briefing, rng: Any) -> None:
+        self.agent.begin(briefing, rng)
+
+    def resume(self, briefing: Briefing, rng: Any, strategy: Array, past: Sequence[Round]) -> None:
+        self.agent.resume(briefing, rng, strategy, past)
+        self.finished = self.agent.finished
+
+    def act(self, observation: Observation) -> Any:
+        return self.agent.act(observation)
+
+    def observe(self, observation: Observation, reward: Any) -> None:
+        self.agent.observe(observation, reward)
+        self.finished = getattr(self.agent, "finished", False)
+
+    def end(self) -> None:
+        self.agent.end()
+
+    def recommend(self) -> Any:
+        self.agent.last_announcement = self.last_announcement
+        return self.agent.recommend()
+
+    def report(self) -> Any:
+        return self.agent.report()
+
+
+class Follower(Agent):
+    """The player who responds to ``observation["announced"]``."""

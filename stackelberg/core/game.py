@@ -1,0 +1,157 @@
+"""What every game provides to the environment, and to reports as their referee."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from gymnasium.spaces import Box
+from numpy.typing import ArrayLike
+
+from stackelberg.core import validate
+from stackelberg.core.boxes import Clip, flat_box, inside
+from stackelberg.core.errors import InputError
+from stackelberg.core.projection import check_projection
+from stackelberg.core.streams import Streams
+from stackelberg.core.validate import Array
+
+if TYPE_CHECKING:
+    from stackelberg.core.result import Result
+
+
+class Outcome(NamedTuple):
+    """What one round yields. Every entry has a leading axis of seeds."""
+
+    leader_reward: Array
+    follower_reward: Array
+    seen: Mapping[str, Any]
+    """The leader's observation, as in ``Game.observed``. The environment hands out copies."""
+    infos: Mapping[str, Any] | None = None
+    """For both players: ragged data such as episodes, as a list over seeds of read-only items."""
+
+
+class Exhibit(NamedTuple):
+    """Plain data about one result, which is saved with it and can be shown without the game."""
+
+    name: str
+    """The stem of the file that it becomes."""
+    kind: str
+    """``"table"`` (columns, printed and saved as CSV), or a module of ``stackelberg.plots``."""
+    data: Mapping[str, ArrayLike]
+
+
+class Game(ABC):
+    """The rules of a round, and the referee. A game keeps no state of a run.
+
+    ``x`` is the leader's announcement and ``y`` the follower's action. Methods that take ``Array``
+    arguments get a leading axis of seeds, and leave the arguments as they are.
+    """
+
+    records: int = 200
+    """The most rounds that a history keeps. Lower it where the referee is slow."""
+
+    def __init__(
+        self,
+        leader_space: Box,
+        follower_space: Box,
+        project: Callable[[ArrayLike], Array] | None = None,
+    ) -> None:
+        """``project`` maps one ``x``, or an axis of them, to a new array within the game's limits.
+
+        Leaders are handed it, so it must not refer to the game. By default it clips to the box.
+        """
+        if not isinstance(follower_space, Box):
+            raise InputError(f"follower_space must be a gymnasium Box, not {follower_space!r:.80}")
+        self.leader_space = leader_space = flat_box("leader_space", leader_space)
+        self.follower_space = follower_space
+        if project is not None:
+            check_projection(project, leader_space)
+        self.project = Clip(leader_space) if project is None else project
+        self._clip_response = Clip(follower_space)
+
+    @abstractmethod
+    def leader_briefing(self, coupled: bool) -> dict[str, Any]:
+        """The game's own fields for the leader.
+
+        None refers to the game or lets an agent change it. Unless ``coupled``, none refers to what
+        the follower wants.
+        """
+
+    @abstractmethod
+    def follower_briefing(self) -> dict[str, Any]:
+        """The game's own fields for the follower."""
+
+    @abstractmethod
+    def observed(self) -> dict[str, Box]:
+        """The spaces of what the leader observes beside ``announced``."""
+
+    def observation_of(self, response: Any) -> dict[str, Any]:
+        """What the leader observes of a response that a user saw outside the simulator."""
+        ((name, space),) = self.observed().items()
+        seen = inside("response", response, space)
+        for place in np.argwhere((seen % 1 != 0) & (space.dtype.kind != "f"))[:1].tolist():
+            raise InputError(f"response{place} is {seen[tuple(place)]:g}, not a whole number")
+        return {name: seen.astype(space.dtype)}
+
+    def draw_hidden(self, rng: Streams) -> dict[str, Any]:
+        """Facts drawn once for each seed and shown to neither player, as ``[seed, ...]``."""
+        return {}
+
+    def admit(self, y: Array) -> Array:
+        """The follower's finite action as it is played, in a new array."""
+        return self._clip_response(y)
+
+    @abstractmethod
+    def play(self, x: Array, y: Array, rng: Streams, hidden: Mapping[str, Any]) -> Outcome:
+        """One round, for a projected ``x`` and an admitted ``y``."""
+
+    @abstractmethod
+    def values(self, x: Array) -> Array:
+        """The leader's true payoffs, net of cost, against a follower who best responds."""
+
+    @abstractmethod
+    def follower_values(self, x: Array) -> Array:
+        """The follower's payoffs when it best responds."""
+
+    @abstractmethod
+    def realised(self, x: Array, y: Array) -> Array:
+        """The leader's true payoffs, net of cost and free of noise, against the actions ``y``."""
+
+    def having_seen(self, played: Array) -> "Game":
+        """The referee for rows whose follower has played the moves ``[row, move, ...]``.
+
+        One that searches for best responses must do no worse than those.
+        """
+        return self
+
+    def measures(self, x: Array) -> dict[str, Any]:
+        """The referee's further columns for a summary, with one number for each ``x``."""
+        return {"follower_value": self.follower_values(x)}
+
+    def exhibits(self, result: "Result") -> list[Exhibit]:
+        """Tables and pictures that explain one result."""
+        return []
+
+    def value(self, x: ArrayLike) -> float:
+        """The leader's true payoff for one ``x``, against a follower who best responds."""
+        return float(self.verdict("values", self.checked(x)[None])[0])
+
+    def follower_value(self, x: ArrayLike) -> float:
+        """The follower's payoff for one ``x``, when it best responds."""
+        return float(self.verdict("follower_values", self.checked(x)[None])[0])
+
+    def verdict(self, method: str, *rows: Array) -> Array:
+        """What a method of the referee returns, checked to be one finite number for each row."""
+        name = f"what {type(self).__name__}.{method}() returns"
+        return validate.array(name, getattr(self, method)(*rows), (len(rows[0]),))
+
+    def checked_measures(self, x: Array) -> dict[str, Any]:
+        """``measures``, checked in the same way."""
+        columns = self.measures(x)
+        for name, column in columns.items():
+            validate.array(f"the measure {name!r}, one for each seed,", column, (len(x),))
+        return {name: np.asarray(column) for name, column in columns.items()}
+
+    def checked(self, x: ArrayLike) -> Array:
+        """One ``x`` from a user, as float64. A wrong shape, NaN or a broken bound raises."""
+        return inside("x", x, self.leader_space)

@@ -1,0 +1,127 @@
+"""Keeping a thinned record of a run, in memory that does not grow with its length."""
+
+import copy
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from stackelberg.core.agent import Leader
+from stackelberg.core.env import StackelbergEnv, checked_action
+from stackelberg.core.errors import InputError
+from stackelberg.core.game import Game
+from stackelberg.core.result import Result, Trace, referee
+from stackelberg.core.seats import reported
+from stackelberg.core.validate import Array
+
+_NUMBERS_A_SEED = 4_000_000
+_NUMBERS_A_BATCH = 32_000_000
+_FEWEST_RECORDS = 4
+_MOST_SEEDS = 1024
+
+
+def _record_size(game: Game) -> int:
+    return 2 * game.leader_space.shape[0] + math.prod(game.follower_space.shape)
+
+
+def record_rounds(game: Game, rounds: int) -> list[int]:
+    """The rounds that a history keeps: enough for a linear and for a logarithmic axis."""
+    count = min(game.records, max(_FEWEST_RECORDS, _NUMBERS_A_SEED // _record_size(game)))
+    if rounds <= count:
+        return list(range(1, rounds + 1))
+    spaced = [space(1, rounds, count // 2) for space in (np.linspace, np.geomspace)]
+    return sorted({round(float(one)) for one in np.concatenate(spaced)})
+
+
+def batch_limit(game: Game, rounds: int) -> int:
+    """The most seeds to run together, so that their records stay within 256 MB."""
+    numbers = len(record_rounds(game, rounds)) * _record_size(game)
+    return max(1, min(_MOST_SEEDS, _NUMBERS_A_BATCH // numbers))
+
+
+class Recorder:
+    """Records the seeds that are still live, and fixes each one's result when it finishes."""
+
+    def __init__(self, env: StackelbergEnv, leader: Leader, seeds: Sequence[int]) -> None:
+        self.env, self.leader, self.seeds = env, leader, seeds
+        self.rounds = record_rounds(env.game, env.rounds)
+        self.slot, self.due = 0, self.rounds[0]
+        axes = (len(self.rounds), len(seeds))
+        self.trace = Trace(
+            round=np.zeros(axes, dtype=np.int64),
+            mean_reward=np.empty(axes),
+            strategy=np.empty(axes + env.game.leader_space.shape),
+            announced=np.empty(axes + env.game.leader_space.shape),
+            response=np.empty(axes + env.game.follower_space.shape),
+        )
+        self.live = np.ones(len(seeds), dtype=bool)
+        self.last = np.zeros(len(seeds), dtype=np.intp)
+        self.reports: list[dict[str, Any]] = [{} for _ in seeds]
+
+    def record(self, played: int, total: Array) -> bool:
+        """Take note of a round if it is due or ends a seed. Say whether any seed goes on."""
+        ending = self.live & (played == self.env.rounds or np.asarray(self.leader.finished, bool))
+        ends = np.count_nonzero(ending)
+        if played == self.due:
+            self._write(slice(None) if self.live.all() else self.live, played, total)
+        elif ends:
+            self._write(ending, played, total)
+        if ends:
+            self._close(np.flatnonzero(ending))
+        if played == self.due < self.env.rounds:
+            self.slot += 1
+            self.due = self.rounds[self.slot]
+        return not ends or bool(self.live.any())
+
+    def _write(self, rows: Any, played: int, total: Array) -> None:
+        env, trace, slot = self.env, self.trace, self.slot
+        self.leader.last_announcement = env.announced.copy()
+        strategy = checked_action(
+            "the leader's recommendation", self.leader.recommend(), env.game.leader_space, env.batch
+        )
+        trace.round[slot, rows] = played
+        trace.mean_reward[slot, rows] = total[rows] / played
+        trace.strategy[slot, rows] = env.game.project(strategy[rows])
+        trace.announced[slot, rows] = env.announced[rows]
+        trace.response[slot, rows] = env.response[rows]
+
+    def _close(self, rows: Any) -> None:
+        self.live[rows], self.last[rows] = False, self.slot
+        for name, entries in reported(self.leader).items():
+            if not hasattr(entries, "__len__") or len(entries) != len(self.seeds):
+                raise InputError(
+                    f"a batched leader's report[{name!r}] needs an entry for each seed"
+                )
+            for row in rows:
+                entry = copy.deepcopy(entries[row])
+                if np.asarray(entry).dtype.kind == "f" and np.isnan(entry).any():
+                    raise InputError(f"the leader's report[{name!r}] holds NaN")
+                self.reports[row][name] = entry
+
+    def results(self) -> list[Result]:
+        """One result for each seed, with the referee's verdict on its last record."""
+        env, trace = self.env, self.trace
+        final = (self.last, np.arange(len(self.seeds)))
+        traces = [
+            Trace._make(one[: last + 1, row] for one in trace) for row, last in enumerate(self.last)
+        ]
+        values = referee(env.game, traces).verdict("values", trace.strategy[final])
+        realised = env.game.verdict("realised", trace.announced[final], trace.response[final])
+        return [
+            Result(
+                seed=seed,
+                strategy=trace.strategy[last, row].copy(),
+                value=float(values[row]),
+                realised=float(realised[row]),
+                mean_reward=float(trace.mean_reward[last, row]),
+                rounds=int(trace.round[last, row]),
+                coupled=env.coupled,
+                method=method if isinstance(method := self.leader.method, str) else "",
+                report=self.reports[row],
+                hidden={name: drawn[row] for name, drawn in env.hidden.items()},
+                trace=traces[row],
+                game=env.game,
+            )
+            for row, (seed, last) in enumerate(zip(self.seeds, self.last.tolist(), strict=True))
+        ]

@@ -1,0 +1,122 @@
+"""The result of one seed, and many results as columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stackelberg.core.game import Game
+from stackelberg.core.validate import Array
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FIGURES = ("seed", "value", "realised", "mean_reward", "rounds", "coupled", "method")
+"""The fields of a run that are columns of a summary."""
+MOST_COORDINATES = 16
+"""A history has a column for each coordinate of the strategy, up to this many dimensions."""
+
+
+class Trace(NamedTuple):
+    """The recorded rounds of a run, as ``[record, ...]``."""
+
+    round: NDArray[np.int64]
+    mean_reward: Array
+    strategy: Array
+    announced: Array
+    response: Array
+
+
+@dataclass(eq=False)
+class Run:
+    """The figures of one seed, whether it has just been played or is read back from a folder."""
+
+    seed: int
+    strategy: Array
+    """The leader's recommendation."""
+    value: float
+    """Its true payoff against a follower who best responds: ``game.value(strategy)``."""
+    realised: float
+    """The leader's true payoff in the last round, against the follower that played."""
+    mean_reward: float
+    """The mean of the rewards that the leader observed, exploration included."""
+    rounds: int
+    coupled: bool
+    """Whether the leader was told what the follower wants."""
+    method: str
+    """The algorithm that the leader ran."""
+    report: dict[str, Any] = field(repr=False)
+    hidden: dict[str, Any] = field(repr=False)
+    """What the game drew for this seed and showed to neither player."""
+
+
+@dataclass(eq=False)
+class Result(Run):
+    """What one seed of a pairing came to."""
+
+    trace: Trace = field(repr=False)
+    game: Game = field(repr=False)
+
+    @cached_property
+    def history(self) -> "pd.DataFrame":
+        """A row for each recorded round. The referee works it out on first use."""
+        import pandas as pd
+
+        return pd.DataFrame(history_columns([self])).drop(columns="seed")
+
+    @cached_property
+    def measures(self) -> dict[str, Any]:
+        """The referee's further figures for the strategy, such as ``follower_value``."""
+        columns = referee(self.game, [self.trace]).checked_measures(self.strategy[None])
+        return {name: column[0].item() for name, column in columns.items()}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle the referee's figures in place of the game, whose functions may not pickle."""
+        figures = {"history": self.history, "measures": self.measures}
+        return {**vars(self), **figures, "game": None}
+
+
+def referee(game: Game, traces: Sequence[Trace]) -> Game:
+    """The game as the referee of one row for each run, having seen its follower's moves."""
+    most = max(len(trace.round) for trace in traces)
+    moves = [trace.response[np.arange(most) % len(trace.round)] for trace in traces]
+    return game.having_seen(np.array(moves))
+
+
+def summary_columns(results: Sequence[Result]) -> dict[str, NDArray[Any]]:
+    """A row for each result of one game."""
+    columns = {name: np.array([getattr(result, name) for result in results]) for name in FIGURES}
+    game = referee(results[0].game, [result.trace for result in results])
+    measures = game.checked_measures(np.array([result.strategy for result in results]))
+    taken = (*FIGURES, "status", "error")
+    return columns | {"measured_" * (name in taken) + name: one for name, one in measures.items()}
+
+
+def history_columns(results: Sequence[Result]) -> dict[str, NDArray[Any]]:
+    """A row for each recorded round of each result of one game."""
+    game = results[0].game
+    traces = [result.trace for result in results]
+    trace = Trace(*(np.concatenate(column) for column in zip(*traces, strict=True)))
+    # A leader often keeps its recommendation for many records; the referee is asked once.
+    last = np.r_[(trace.strategy[1:] != trace.strategy[:-1]).any(axis=1), True]
+    ends = np.cumsum([len(one.round) for one in traces]) - 1
+    last[ends] = True
+    values = np.empty(len(last))
+    values[ends] = [result.value for result in results]
+    if len(asked := np.setdiff1d(np.flatnonzero(last), ends)):
+        judge = game.having_seen(trace.response[asked, None])
+        values[asked] = judge.verdict("values", trace.strategy[asked])
+    columns = {
+        "seed": np.repeat([result.seed for result in results], [len(t.round) for t in traces]),
+        "round": trace.round,
+        "value": values[last][np.cumsum(last) - last],
+        "realised": game.verdict("realised", trace.announced, trace.response),
+        "mean_reward": trace.mean_reward,
+    }
+    if trace.strategy.shape[1] <= MOST_COORDINATES:
+        for name in ("strategy", "announced"):
+            columns |= {f"{name}_{i}": one for i, one in enumerate(getattr(trace, name).T)}
+    return columns

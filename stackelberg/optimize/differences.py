@@ -1,0 +1,49 @@
+"""Central differences that never step outside a box."""
+
+from collections.abc import Callable
+
+import numpy as np
+from gymnasium.spaces import Box
+
+from stackelberg.core.boxes import Clip
+from stackelberg.core.validate import Array
+
+FIRST, SECOND = 1e-5, 3e-4
+"""Relative steps that balance rounding against truncation, for first and second derivatives."""
+
+_NUMBERS_AT_ONCE = 2_000_000
+
+
+class Differences:
+    """Derivatives with respect to a point of one box."""
+
+    def __init__(self, space: Box) -> None:
+        width = (space.high - space.low).astype(np.float64)
+        self.clip = Clip(space)
+        self.smallest = np.where(np.isfinite(width), 0.01 * width, 1.0)
+        self.largest = width
+        self.pinned = (width == 0).astype(np.float64)
+
+    def __call__(
+        self, function: Callable[[Array, Array], Array], point: Array, other: Array, step: float
+    ) -> Array:
+        """The derivative of ``function(point, other)`` in the point: ``[seed, output, input]``.
+
+        The function is called on many displaced points at once. On a bound the difference is
+        one-sided.
+        """
+        seeds, size = point.shape
+        reach = step * np.minimum(np.maximum(np.abs(point), self.smallest), self.largest)
+        above, below = self.clip(point + reach), self.clip(point - reach)
+        chunk = max(1, _NUMBERS_AT_ONCE // (2 * seeds * (size + other.shape[1])))
+        rises = []
+        for first in range(0, size, chunk):
+            part, count = slice(first, first + chunk), min(chunk, size - first)
+            points = point.repeat(2 * count, axis=0)
+            diagonals = points.reshape(seeds, 2, count * size)[:, :, first :: size + 1]
+            diagonals[:, 0], diagonals[:, 1] = above[:, part], below[:, part]
+            values = function(points, other.repeat(2 * count, axis=0)).reshape(seeds, 2, count, -1)
+            rises.append(values[:, 0] - values[:, 1])
+        rise = rises[0] if chunk >= size else np.concatenate(rises, axis=1)
+        slopes: Array = rise / (above - below + self.pinned)[:, :, None]
+        return slopes.swapaxes(1, 2)
