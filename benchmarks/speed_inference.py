@@ -90,9 +90,9 @@ def against_jax(size, target):
     game, x = world(size)
     sampled, given = dense_peer(game)
     # The two sample differently, so their derivatives are compared on the same sequences.
-    solutions = game.problem.respond(x)
-    evidence = game.problem.evidence(solutions, SEQUENCES, np.random.default_rng(0))
-    ours = game.problem.gradient(x, solutions, evidence)
+    response = game.followers.respond(x)
+    evidence = game.problem.evidence(response, SEQUENCES, np.random.default_rng(0))
+    ours = game.problem.gradient(response, evidence)
     theirs = given(x, evidence.readings, entropy_weights(evidence, game.prior))
     gap = np.abs(ours - theirs).max() / np.abs(ours).max()
     assert gap < 1e-4, gap

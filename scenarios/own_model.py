@@ -26,7 +26,7 @@ def scenario(
 ) -> Pairing:
     """start: a state; by default any. on_collection: pay only for what the follower collects."""
     if goal is None:
-        mdp, leader_reward, follower_reward = read_game(model, discount, start)
+        mdp, leader_reward, follower_reward = read_game(MDP, model, discount, start)
     else:
         mdp, follower_reward = MDP.from_csv(model, discount, start)
         leader_reward = np.zeros(mdp.shape)

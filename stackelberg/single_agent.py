@@ -7,10 +7,10 @@ import numpy as np
 
 from stackelberg.core import validate
 from stackelberg.core.agent import Follower, Leader, Observation
-from stackelberg.core.env import FOLLOWER_ID, LEADER_ID, StackelbergEnv, add_infos, briefings
+from stackelberg.core.env import FOLLOWER_ID, LEADER_ID, StackelbergEnv, add_infos
 from stackelberg.core.errors import InputError
 from stackelberg.core.game import Game
-from stackelberg.core.seats import check_needs, first_seed, seat
+from stackelberg.core.seats import check_pairing, first_seed, seat
 from stackelberg.core.streams import FOLLOWER, LEADER, Streams
 from stackelberg.core.validate import Array
 
@@ -29,7 +29,8 @@ class SingleAgentEnv(gymnasium.Env[Observation, Any]):
         self.fixed, self.leads = fixed, isinstance(fixed, Follower)
         self.env = StackelbergEnv(game, rounds, coupled=getattr(fixed, "coupled", False), batch=1)
         self.own, self.other = self.env.possible_agents[:: 1 if self.leads else -1]
-        check_needs(fixed, briefings(game, rounds, self.env.coupled)[self.other])
+        leader = None if isinstance(fixed, Follower) else fixed
+        check_pairing(game, rounds, leader, None if leader else fixed)
         self.action_space = self.env.action_space(self.own)
         self.observation_space = self.env.observation_space(self.own)
 

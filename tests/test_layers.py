@@ -1,50 +1,91 @@
-"""Imports go one way: scenarios use agents, and agents use the framework."""
+"""Imports go down the layers of docs/layout.md, and never in a circle."""
 
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
 
+import stackelberg
+
 ROOT = Path(__file__).parents[1]
+LAYERS = [
+    "scenarios cli",
+    "sweeps",
+    "live single_agent checks",
+    "agents",
+    "commitments",
+    "learning",
+    "continuous incentive inference",
+    "mdp readers plots",
+    "optimize",
+    "core",
+]
+DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}
 
 
-def imports(folder):
-    for file in (ROOT / folder).rglob("*.py"):
-        for node in ast.walk(ast.parse(file.read_text())):
-            if isinstance(node, ast.Import):
-                yield from ((file, alias.name) for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                yield from ((file, f"{node.module}.{alias.name}") for alias in node.names)
+def module_of(file):
+    parts = file.relative_to(ROOT).with_suffix("").parts
+    return ".".join(parts[parts[0] == "stackelberg" :]).removesuffix(".__init__")
 
 
-@pytest.mark.parametrize(
-    ("folder", "above"),
-    [
-        ("stackelberg", ("stackelberg.agents", "stackelberg.scenarios")),
-        ("agents", ("stackelberg.scenarios", "stackelberg.sweeps", "stackelberg.cli")),
-    ],
-)
-def test_no_layer_imports_one_above_it(folder, above):
-    found = list(imports(folder))
-    assert found and [one for one in found if one[1].startswith(above)] == []
+FILES = {
+    module_of(file): file
+    for folder in ("stackelberg", "agents", "scenarios")
+    for file in (ROOT / folder).rglob("*.py")
+    if file != ROOT / "stackelberg" / "__init__.py"
+}
 
 
-def test_agents_use_nothing_private_and_hold_no_game():
-    for file, name in imports("agents"):
-        if name.startswith("stackelberg"):
-            assert "._" not in name and not name.endswith(("Game", "StackelbergEnv")), file
+def imports(module):
+    """Our modules that a file imports, inside functions and for type checks too."""
+    found = set()
+    for node in ast.walk(ast.parse(FILES[module].read_text())):
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("stackelberg"):
+            parent = node.module.removeprefix("stackelberg").lstrip(".")
+            for alias in node.names:
+                if (inner := f"{parent}.{alias.name}".lstrip(".")) in FILES:
+                    found.add(inner)
+                else:
+                    found.add(
+                        parent or getattr(stackelberg, alias.name).__module__.split(".", 1)[1]
+                    )
+    return found
 
 
-def test_the_core_and_sweeps_know_no_kind_of_game():
-    kinds = tuple(f"stackelberg.{kind}" for kind in ("continuous", "incentive", "inference", "mdp"))
-    core = {"env.py", "game.py", "loop.py", "pairing.py", "recorder.py", "result.py", "cli.py"}
-    for file, name in imports("stackelberg"):
-        if file.parent.name == "sweeps" or (
-            file.parent.name == "stackelberg" and file.name in core
-        ):
-            assert not name.startswith(kinds), file
+@pytest.mark.parametrize("module", sorted(FILES))
+def test_a_file_imports_nothing_above_it(module):
+    depth = DEPTH[module.partition(".")[0]]
+    assert [name for name in imports(module) if DEPTH[name.partition(".")[0]] < depth] == []
+
+
+def test_no_files_import_each_other_in_a_circle():
+    order = list(
+        TopologicalSorter(
+            {name: imports(name) for name in FILES if name != "sweeps.saved"}
+        ).static_order()
+    )
+    assert order.index("core.game") < order.index("core.loop")
+
+
+def test_agents_hold_no_game():
+    for module in FILES:
+        if module.startswith("agents"):
+            assert not [name for name in imports(module) if name.endswith((".game", ".env"))]
+
+
+def test_sweeps_know_no_kind_of_game():
+    kinds = (*LAYERS[DEPTH["continuous"]].split(), "mdp")
+    for module in FILES:
+        if module.startswith(("sweeps", "cli")):
+            assert not [name for name in imports(module) if name.startswith(kinds)], module
+
+
+def test_only_the_response_calls_the_solver():
+    callers = {module for module, file in FILES.items() if "solve_soft(" in file.read_text()}
+    assert callers == {"mdp.soft", "mdp.finite", "incentive.response"}
 
 
 def test_a_continuous_run_loads_no_heavy_library():

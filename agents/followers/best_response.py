@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stackelberg import Briefing, Follower, Streams
+from stackelberg import Follower, Streams, UtilityBriefing
 from stackelberg.core.agent import Observation
 from stackelberg.core.validate import Array
 
@@ -13,7 +13,7 @@ class BestResponse(Follower):
     batched = True
     needs = ("utility",)
 
-    def begin(self, briefing: Briefing, rng: Streams) -> None:
+    def begin(self, briefing: UtilityBriefing, rng: Streams) -> None:
         self.utility = briefing.utility
         self.x = np.full((len(rng), 1), np.nan)
         self.y = np.empty((len(rng), *briefing.action_space.shape))

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stackelberg import Briefing, DivergenceError, Follower, Streams
+from stackelberg import DivergenceError, Follower, Streams, UtilityBriefing
 from stackelberg.core import validate
 from stackelberg.core.agent import Observation
 from stackelberg.core.boxes import Clip, starts, window
@@ -40,7 +40,7 @@ class GradientFollower(Follower):
         self.noise = validate.number("noise", noise, low=0)
         self.start = validate.start(start)
 
-    def begin(self, briefing: Briefing, rng: Streams) -> None:
+    def begin(self, briefing: UtilityBriefing, rng: Streams) -> None:
         space = briefing.action_space
         self.gradient, self.rng = briefing.utility.gradient_y, rng
         self.clip, self.width = Clip(space), window(space)[1]

@@ -1,8 +1,10 @@
 """The follower of Corollary 1 in Ma et al. (2025)."""
 
+from typing import Any
+
 import numpy as np
 
-from stackelberg import Briefing, Follower
+from stackelberg import Follower, PolicyBriefing
 from stackelberg.core.agent import Observation
 from stackelberg.core.validate import Array
 from stackelberg.mdp.optimal import optimal_policy
@@ -16,10 +18,10 @@ class OptimalFollower(Follower):
 
     needs = ("population", "reward")
 
-    def begin(self, briefing: Briefing, rng: np.random.Generator) -> None:
+    def begin(self, briefing: PolicyBriefing, rng: np.random.Generator) -> None:
         self.population = population = briefing.population
         self.rewards = population.tables("reward", briefing.reward)
-        self.favours = [None] * len(population)
+        self.favours: Any = [None] * len(population)
         if "leader_reward" in briefing:
             self.favours = population.tables("leader_reward", briefing.leader_reward)
         self.announced: Array | None = None

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import log_softmax
 
-from stackelberg import Briefing, Follower
+from stackelberg import Follower, PolicyBriefing
 from stackelberg.core import validate
 from stackelberg.core.agent import Observation
 from stackelberg.core.validate import Array
@@ -23,7 +23,7 @@ class PolicyGradientFollower(Follower):
     def __init__(self, rate: float = 0.15) -> None:
         self.rate = validate.number("rate", validate.positive("rate", rate), high=1)
 
-    def begin(self, briefing: Briefing, rng: np.random.Generator) -> None:
+    def begin(self, briefing: PolicyBriefing, rng: np.random.Generator) -> None:
         self.population = briefing.population
         self.rewards = self.population.tables("reward", briefing.reward)
         self.available = np.array([mdp.available for mdp in self.population.mdps])

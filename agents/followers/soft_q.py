@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from stackelberg import Briefing, Follower
+from stackelberg import Follower, PolicyBriefing
 from stackelberg.core import validate
 from stackelberg.core.agent import Observation
 from stackelberg.core.validate import Array
@@ -24,13 +24,13 @@ class SoftQFollower(Follower):
     imagined steps to the best state, which real steps soon outweigh.
     """
 
-    needs = ("population", "reward", "leader_reward")
+    needs = ("population", "reward", "episodes")
 
     def __init__(self, rate: float = 0.3, optimism: float = 10.0) -> None:
         self.rate = validate.number("rate", validate.positive("rate", rate), high=1)
         self.optimism = validate.positive("optimism", optimism)
 
-    def begin(self, briefing: Briefing, rng: np.random.Generator) -> None:
+    def begin(self, briefing: PolicyBriefing, rng: np.random.Generator) -> None:
         self.population = population = briefing.population
         self.rewards = population.tables("reward", briefing.reward)
         self.available = np.array([mdp.available for mdp in population.mdps])

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from stackelberg import Briefing, Follower
+from stackelberg import Follower, PolicyBriefing
 from stackelberg.core import validate
 from stackelberg.core.agent import Observation
 from stackelberg.core.validate import Array
+from stackelberg.incentive.response import Followers, Response
 from stackelberg.mdp.finite import check_finite
-from stackelberg.mdp.soft import SoftSolution
 
 
 class SoftmaxFollower(Follower):
@@ -23,19 +23,18 @@ class SoftmaxFollower(Follower):
             None if temperature is None else validate.positive("temperature", temperature)
         )
 
-    def begin(self, briefing: Briefing, rng: np.random.Generator) -> None:
-        believed = briefing.population
-        self.population = believed.at(self.temperature) if self.temperature else believed
-        self.rewards = believed.tables("reward", briefing.reward)
-        self.solutions: list[SoftSolution] = []
-        self.announced: Array | None = None
+    def begin(self, briefing: PolicyBriefing, rng: np.random.Generator) -> None:
+        population = briefing.population
+        believed = Followers(population, population.tables("reward", briefing.reward))
+        self.followers = believed.at(self.temperature) if self.temperature else believed
+        self.response: Response | None = None
 
     def act(self, observation: Observation) -> Array:
-        x, population = observation["announced"], self.population
-        if self.announced is None or not np.array_equal(x, self.announced):
+        x, followers = observation["announced"], self.followers
+        if self.response is None or not np.array_equal(x, self.response.x):
             if self.temperature:  # The game has vouched only for the temperature that it knows.
-                for i, mdp in enumerate(population.mdps):
-                    check_finite(mdp, self.rewards[i] + population.payments[i](x), self.temperature)
-            self.solutions = population.respond(x, self.rewards, self.solutions)
-            self.announced = x.copy()
-        return np.array([solution.policy for solution in self.solutions])
+                rewards = followers.rewards + followers.population.paid(x)
+                for mdp, reward in zip(followers.population.mdps, rewards, strict=True):
+                    check_finite(mdp, reward, self.temperature)
+            self.response = followers.respond(x.copy(), self.response)
+        return np.array(self.response.policies)

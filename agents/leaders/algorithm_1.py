@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stackelberg import Briefing, Leader
+from stackelberg import IncentiveBriefing, Leader
 from stackelberg.core import validate
 from stackelberg.core.agent import Observation
 from stackelberg.core.validate import Array
@@ -28,7 +28,7 @@ class Algorithm1(Leader):
         self.step, self.start = validate.positive("step", step), validate.start(start)
         self.threshold = validate.number("threshold", threshold, low=0)
 
-    def begin(self, briefing: Briefing, rng: np.random.Generator) -> None:
+    def begin(self, briefing: IncentiveBriefing, rng: np.random.Generator) -> None:
         self.objective, self.payments = DesignObjective.from_briefing(briefing), briefing.payments
         self.x = self.objective.limits.first(self.start)
         self.value, self.gradient = self.objective.evaluate(self.x)

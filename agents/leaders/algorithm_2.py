@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stackelberg import Briefing, InputError, Leader
+from stackelberg import IncentiveBriefing, InputError, Leader
 from stackelberg.core import validate
 from stackelberg.core.agent import Observation
 from stackelberg.core.validate import Array
@@ -24,7 +24,7 @@ class Algorithm2(Leader):
     """
 
     method = "Algorithm 2 of Ma et al."
-    needs = ("population", "reward", "cost", "limits", "trajectories")
+    needs = ("population", "reward", "cost", "limits", "episodes")
 
     def __init__(
         self,
@@ -37,7 +37,7 @@ class Algorithm2(Leader):
         self.threshold = validate.number("threshold", threshold, low=0)
         self.commitment = validate.whole("commitment", commitment)
 
-    def begin(self, briefing: Briefing, rng: np.random.Generator) -> None:
+    def begin(self, briefing: IncentiveBriefing, rng: np.random.Generator) -> None:
         validate.whole("trajectories, for Algorithm 2's two samples,", briefing.trajectories, 2)
         self.limits, self.estimator = briefing.limits, Estimator(briefing, rng)
         self.held = Commitment(briefing, self.commitment, briefing.rounds)

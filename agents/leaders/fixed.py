@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stackelberg import Briefing, Leader, Streams
+from stackelberg import Leader, LeaderBriefing, Streams
 from stackelberg.core import validate
 from stackelberg.core.agent import Observation
 from stackelberg.core.validate import Array
@@ -17,7 +17,7 @@ class FixedLeader(Leader):
     def __init__(self, x: ArrayLike) -> None:
         self.x = validate.array("x", x, (None,))
 
-    def begin(self, briefing: Briefing, rng: Streams) -> None:
+    def begin(self, briefing: LeaderBriefing, rng: Streams) -> None:
         x = validate.array("FixedLeader's x", self.x, briefing.action_space.shape)
         self.announcement = np.tile(briefing.project(x), (len(rng), 1))
 

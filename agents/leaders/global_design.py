@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stackelberg import Briefing, Leader
+from stackelberg import IncentiveBriefing, Leader
 from stackelberg.core import validate
 from stackelberg.core.agent import Observation
 from stackelberg.core.validate import Array
@@ -28,12 +28,12 @@ class GlobalDesign(Leader):
         self.start, self.progress = validate.start(start), progress
         self.effort = validate.effort(effort)
 
-    def begin(self, briefing: Briefing, rng: np.random.Generator) -> None:
+    def begin(self, briefing: IncentiveBriefing, rng: np.random.Generator) -> None:
         self.objective, self.payments = DesignObjective.from_briefing(briefing), briefing.payments
         starts = [] if self.start is None else [briefing.limits.first(self.start)]
         self.notes: dict[str, Any] = {}
         if briefing.belief.criterion:  # Starting from the plain design, it cannot do worse.
-            plain = DesignObjective.from_briefing(briefing, briefing.follower_reward)
+            plain = DesignObjective.from_briefing(briefing, plain=True)
             found = plain.design(rng, self.effort, starts, self.progress, thorough=True)
             self.notes, starts = {"plain": found.x}, starts + found.pool[:3]
         self.x = self.objective.design(rng, self.effort, starts, self.progress, thorough=True).x

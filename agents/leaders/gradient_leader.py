@@ -5,7 +5,7 @@ from abc import abstractmethod
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stackelberg import Briefing, Leader, Streams
+from stackelberg import ContinuousBriefing, Leader, Streams
 from stackelberg.core import validate
 from stackelberg.core.agent import Observation
 from stackelberg.core.boxes import starts
@@ -33,7 +33,7 @@ class GradientLeader(Leader):
     def direction(self, x: Array, y: Array) -> Array:
         """The direction of ascent for each seed."""
 
-    def begin(self, briefing: Briefing, rng: Streams) -> None:
+    def begin(self, briefing: ContinuousBriefing, rng: Streams) -> None:
         name, space = type(self).__name__, briefing.action_space
         self.briefing, self.x = briefing, starts(f"{name}'s start", self.start, space, rng)
         self.own_step, self.watch = SlowStep(space, self.x), StepWatch(name, space, self.x)

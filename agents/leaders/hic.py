@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stackelberg import Briefing, Leader, Streams
+from stackelberg import Leader, LeaderBriefing, Streams
 from stackelberg.commitments.schedules import Schedule, value_at
 from stackelberg.core import validate
 from stackelberg.core.agent import Observation
@@ -45,7 +45,7 @@ class PublishedHiC(Leader):
         self.payoff_average, self.start = payoff_average, validate.start(start)
         self.burn_in = validate.whole("burn_in", burn_in, low=0)
 
-    def begin(self, briefing: Briefing, rng: Streams) -> None:
+    def begin(self, briefing: LeaderBriefing, rng: Streams) -> None:
         self.project, self.rng, self.n = briefing.project, rng, 0
         self.x: Array = self.project(starts("HiC's start", self.start, briefing.action_space, rng))
         self.average = np.zeros(len(rng))

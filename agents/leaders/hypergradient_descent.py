@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stackelberg import Briefing, Leader
+from stackelberg import InferenceBriefing, Leader
 from stackelberg.core import validate
 from stackelberg.core.agent import Observation
 from stackelberg.core.validate import Array
@@ -23,7 +23,7 @@ class HypergradientDescent(Leader):
         self.step, self.start = validate.positive("step", step), validate.start(start)
         self.samples = validate.whole("samples", samples)
 
-    def begin(self, briefing: Briefing, rng: np.random.Generator) -> None:
+    def begin(self, briefing: InferenceBriefing, rng: np.random.Generator) -> None:
         self.problem, self.limits = InferenceProblem.from_briefing(briefing), briefing.limits
         self.x: Array = self.limits.first(self.start)
         self.rng = rng
@@ -32,12 +32,10 @@ class HypergradientDescent(Leader):
         return self.x
 
     def observe(self, observation: Observation, reward: float) -> None:
-        solutions = self.problem.respond(self.x)
-        evidence = self.problem.evidence(solutions, self.samples, self.rng)
+        response = self.problem.followers.respond(self.x)
+        evidence = self.problem.evidence(response, self.samples, self.rng)
         # The problem's value is minus the entropy and the cost.
-        self.x = self.limits(
-            self.x + self.step * self.problem.gradient(self.x, solutions, evidence)
-        )
+        self.x = self.limits(self.x + self.step * self.problem.gradient(response, evidence))
 
     def recommend(self) -> Array:
         return self.x

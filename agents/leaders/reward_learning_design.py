@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from stackelberg import Briefing, Leader
+from stackelberg import IncentiveBriefing, Leader
 from stackelberg.core import validate
 from stackelberg.core.agent import Observation, Round
 from stackelberg.core.validate import Array
 from stackelberg.incentive.base import compact
+from stackelberg.incentive.payoff import Payoff
 from stackelberg.learning.commitment import Commitment
 from stackelberg.learning.study import Study
 
@@ -25,7 +26,7 @@ class RewardLearningDesign(Leader):
     The game's temperature is only a first guess, unless ``fit_temperature`` is False.
     """
 
-    needs = ("population", "reward", "cost", "limits", "trajectories")
+    needs = ("population", "reward", "cost", "limits", "episodes")
 
     def __init__(
         self, fit_temperature: bool = True, commitment: int = 1, announcements: int = 32
@@ -34,13 +35,19 @@ class RewardLearningDesign(Leader):
         self.commitment = validate.whole("commitment", commitment)
         self.announcements = validate.whole("announcements", announcements, high=1000)
 
-    def begin(self, briefing: Briefing, rng: np.random.Generator) -> None:
-        self.study = Study(briefing, rng, self.fit_temperature)
+    def begin(self, briefing: IncentiveBriefing, rng: np.random.Generator) -> None:
+        population, limits = briefing.population, briefing.limits
+        payoff = Payoff(population.tables("reward", briefing.reward), briefing.cost)
+        self.study = Study(population, payoff, limits, rng, self.fit_temperature, briefing.doubt)
         self.held = Commitment(briefing, self.commitment, self.announcements)
         self.x = self.study.best
 
     def resume(
-        self, briefing: Briefing, rng: np.random.Generator, strategy: Array, past: Sequence[Round]
+        self,
+        briefing: IncentiveBriefing,
+        rng: np.random.Generator,
+        strategy: Array,
+        past: Sequence[Round],
     ) -> None:
         self.commitment = min(self.commitment, briefing.rounds)
         self.begin(briefing, rng)
@@ -68,7 +75,7 @@ class RewardLearningDesign(Leader):
         study, posterior = self.study, self.study.posterior
         return {
             "reward": compact(posterior.rewards(study.fit)),
-            "temperature": posterior.followers(study.fit).temperatures[0],
+            "temperature": posterior.followers(study.fit).population.temperatures[0],
             "predicted_value": study.objective(study.fit).value(study.best),
             "trajectories_used": sum(sample.size for sample in posterior.samples),
         }

@@ -17,6 +17,7 @@ from stackelberg.core.boxes import inside
 from stackelberg.core.errors import InputError
 from stackelberg.core.game import Game
 from stackelberg.core.loop import play_batch
+from stackelberg.core.seats import check_pairing
 from stackelberg.core.validate import Array
 
 _SEEDS = (0, 1, 2)
@@ -95,6 +96,7 @@ class _Trial:
         leader, follower = witness if leads else Wanderer(), Echo() if leads else witness
         name, failure = type(agent).__name__, None
         try:
+            check_pairing(self.game, self.rounds, leader, follower)
             results = play_batch(self.game, leader, follower, self.rounds, seeds)
         except Exception as error:
             if isinstance(error, InputError) and "begin" not in said:

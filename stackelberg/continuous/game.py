@@ -8,13 +8,14 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import ArrayLike
 
+from stackelberg.continuous.briefing import ContinuousBriefing, UtilityBriefing
 from stackelberg.continuous.equilibrium import are_equilibria
 from stackelberg.continuous.utility import Function, Utility
 from stackelberg.core import validate
 from stackelberg.core.boxes import flat_box, window
 from stackelberg.core.errors import InputError
 from stackelberg.core.game import Exhibit, Game, Outcome
-from stackelberg.core.result import Result
+from stackelberg.core.run import TracedRun
 from stackelberg.core.streams import Streams
 from stackelberg.core.validate import Array
 
@@ -37,6 +38,7 @@ class ContinuousGame(Game):
         solution: the leader's optimal ``x``, if known. Only reports use it.
     """
 
+    briefings = ContinuousBriefing, UtilityBriefing
     _seen: Array | None = None
 
     def __init__(
@@ -198,7 +200,7 @@ class ContinuousGame(Game):
         x = self.solution[None]
         return float(self.realised(x, self.follower_utility.best_y(x, self.leader_utility))[0])
 
-    def exhibits(self, result: Result) -> list[Exhibit]:
+    def exhibits(self, result: TracedRun) -> list[Exhibit]:
         """The leader's path over its objective, in one or two dimensions."""
         path, space = result.trace.strategy, self.leader_space
         if path.shape[1] > 2:

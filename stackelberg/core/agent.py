@@ -7,7 +7,6 @@ from typing import Any, TypeAlias
 
 from numpy.typing import ArrayLike
 
-from stackelberg.core.briefing import Briefing
 from stackelberg.core.validate import Array
 
 Observation: TypeAlias = dict[str, Any]
@@ -25,10 +24,13 @@ class Agent(ABC):
     """Whether observations, rewards and actions carry a leading axis of seeds."""
 
     needs: tuple[str, ...] = ()
-    """The briefing fields that the agent reads. A game that lacks one is refused."""
+    """The briefing fields and observations that it reads. A game that lacks one is refused."""
 
-    def begin(self, briefing: Briefing, rng: Any) -> None:  # noqa: B027
-        """Start a run. ``rng`` is a NumPy Generator, or ``Streams`` if the agent is batched."""
+    def begin(self, briefing: Any, rng: Any) -> None:  # noqa: B027
+        """Start a run. ``rng`` is a NumPy Generator, or ``Streams`` if the agent is batched.
+
+        Annotate ``briefing`` with the class of its kind of game, such as ``ContinuousBriefing``.
+        """
 
     @abstractmethod
     def act(self, observation: Observation) -> ArrayLike:
@@ -39,6 +41,13 @@ class Agent(ABC):
 
     def end(self) -> None:  # noqa: B027
         """Close a run after its last round. Raise here if its result cannot be trusted."""
+
+    def report(self) -> Mapping[str, Any]:
+        """Numbers and arrays (for each seed, if batched) to keep in ``result.report``.
+
+        There the names of a follower's begin with ``follower_``.
+        """
+        return {}
 
 
 class Leader(Agent):
@@ -60,7 +69,7 @@ class Leader(Agent):
         super().__init_subclass__()
         cls.method = vars(cls).get("method", cls.__name__)
 
-    def resume(self, briefing: Briefing, rng: Any, strategy: Array, past: Sequence[Round]) -> None:
+    def resume(self, briefing: Any, rng: Any, strategy: Array, past: Sequence[Round]) -> None:
         """In place of ``begin``, take over a live session from an earlier version of this leader.
 
         That recommended ``strategy`` after the rounds ``past``. By default it becomes the ``start``
@@ -75,10 +84,6 @@ class Leader(Agent):
         announcement: ArrayLike = self.last_announcement
         return announcement
 
-    def report(self) -> Mapping[str, Any]:
-        """Numbers and arrays (for each seed, if batched) to keep as ``result.report``."""
-        return {}
-
 
 class Proxy(Leader):
     """Plays as another agent does, and shows that agent's settings as its own."""
@@ -92,10 +97,10 @@ class Proxy(Leader):
             raise AttributeError(name)
         return getattr(self.agent, name)
 
-    def begin(self, briefing: Briefing, rng: Any) -> None:
+    def begin(self, briefing: Any, rng: Any) -> None:
         self.agent.begin(briefing, rng)
 
-    def resume(self, briefing: Briefing, rng: Any, strategy: Array, past: Sequence[Round]) -> None:
+    def resume(self, briefing: Any, rng: Any, strategy: Array, past: Sequence[Round]) -> None:
         self.agent.resume(briefing, rng, strategy, past)
         self.finished = self.agent.finished
 

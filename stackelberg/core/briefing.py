@@ -1,20 +1,26 @@
 """What an agent is told before the first round."""
 
+from collections.abc import Callable
 from types import SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from gymnasium.spaces import Box
+from numpy.typing import ArrayLike
+
+from stackelberg.core.validate import Array
 
 
 class Briefing(SimpleNamespace):
-    """The fields that a game hands one player, as attributes.
+    """The fields that a game hands one player, as attributes. Each kind of game declares them."""
 
-    Every briefing has ``action_space`` and ``rounds``, and a leader's has ``project``. The rest
-    depends on the game.
-    """
+    action_space: Box
+    rounds: int
 
-    def __getattr__(self, name: str) -> Any:
-        raise AttributeError(f"this briefing has no {name!r}; it holds {', '.join(vars(self))}")
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            raise AttributeError(f"this briefing has no {name!r}; it holds {', '.join(vars(self))}")
 
     def __contains__(self, name: str) -> bool:
         return name in vars(self)
@@ -26,6 +32,13 @@ class Briefing(SimpleNamespace):
             and vars(self).keys() == vars(other).keys()
             and all(_alike(value, getattr(other, name)) for name, value in vars(self).items())
         )
+
+
+class LeaderBriefing(Briefing):
+    """What every leader is told."""
+
+    project: Callable[[ArrayLike], Array]
+    """Maps one ``x``, or an axis of them, onto the game's limits, as the environment does."""
 
 
 def _alike(one: object, other: object) -> bool:

@@ -192,18 +192,24 @@ def briefings(game: Game, rounds: int, coupled: bool) -> dict[str, Briefing]:
     if not all(isinstance(part, dict) for part in fields):
         raise InputError(f"each briefing of {type(game).__name__} must be a dict, if only {{}}")
     return {
-        LEADER_ID: Briefing(
+        LEADER_ID: game.briefings[0](
             action_space=copy.deepcopy(game.leader_space),
             rounds=rounds,
             project=copy.deepcopy(game.project),
             **fields[0],
         ),
-        FOLLOWER_ID: Briefing(
+        FOLLOWER_ID: game.briefings[1](
             action_space=copy.deepcopy(game.follower_space),
             rounds=rounds,
             **fields[1],
         ),
     }
+
+
+def observable(game: Game) -> dict[str, list[str]]:
+    """The names in each player's observations."""
+    shared = ["announced", *game.extras]
+    return {LEADER_ID: [*shared, *game.observed()], FOLLOWER_ID: shared}
 
 
 def checked_action(name: str, action: Any, space: Box, batch: int | None) -> Array:

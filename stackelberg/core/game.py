@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -10,13 +10,12 @@ from numpy.typing import ArrayLike
 
 from stackelberg.core import validate
 from stackelberg.core.boxes import Clip, flat_box, inside
+from stackelberg.core.briefing import Briefing, LeaderBriefing
 from stackelberg.core.errors import InputError
 from stackelberg.core.projection import check_projection
+from stackelberg.core.run import TracedRun
 from stackelberg.core.streams import Streams
 from stackelberg.core.validate import Array
-
-if TYPE_CHECKING:
-    from stackelberg.core.result import Result
 
 
 class Outcome(NamedTuple):
@@ -46,6 +45,12 @@ class Game(ABC):
     ``x`` is the leader's announcement and ``y`` the follower's action. Methods that take ``Array``
     arguments get a leading axis of seeds, and leave the arguments as they are.
     """
+
+    briefings: tuple[type[LeaderBriefing], type[Briefing]] = (LeaderBriefing, Briefing)
+    """The classes that declare the fields of the leader's and the follower's briefing."""
+
+    extras: tuple[str, ...] = ()
+    """The names in ``Outcome.infos``, which an agent's ``needs`` may then list."""
 
     records: int = 200
     """The most rounds that a history keeps. Lower it where the referee is slow."""
@@ -128,7 +133,7 @@ class Game(ABC):
         """The referee's further columns for a summary, with one number for each ``x``."""
         return {"follower_value": self.follower_values(x)}
 
-    def exhibits(self, result: "Result") -> list[Exhibit]:
+    def exhibits(self, result: TracedRun) -> list[Exhibit]:
         """Tables and pictures that explain one result."""
         return []
 

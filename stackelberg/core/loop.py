@@ -27,7 +27,7 @@ def play_batch(
     observations, infos = env.reset(seed=seeds)
     leader = seat(leader, infos[LEADER_ID]["briefing"], Streams(seeds, LEADER))
     follower = seat(follower, infos[FOLLOWER_ID]["briefing"], Streams(seeds, FOLLOWER))
-    recorder = Recorder(env, leader, seeds)
+    recorder = Recorder(env, leader, follower, seeds)
     total, played = np.zeros(len(seeds)), 0
     try:
         for played in range(1, env.rounds + 1):

@@ -7,13 +7,13 @@ from itertools import islice
 
 from stackelberg.core import validate
 from stackelberg.core.agent import Follower, Leader
-from stackelberg.core.env import FOLLOWER_ID, LEADER_ID, MAX_ROUNDS, briefings
+from stackelberg.core.env import MAX_ROUNDS
 from stackelberg.core.errors import InputError, locate
 from stackelberg.core.game import Game
 from stackelberg.core.loop import play_batch
 from stackelberg.core.recorder import batch_limit
 from stackelberg.core.result import Result
-from stackelberg.core.seats import check_needs
+from stackelberg.core.seats import check_pairing
 
 MAX_SEEDS = 10_000_000
 Progress = Callable[[float], None]
@@ -36,9 +36,7 @@ class Pairing:
             if not isinstance(given, kind):
                 raise InputError(f"{name} must be a stackelberg {kind.__name__}, not {given!r:.80}")
         self.rounds = validate.whole("rounds", self.rounds, high=MAX_ROUNDS)
-        told = briefings(self.game, self.rounds, self.leader.coupled)
-        check_needs(self.leader, told[LEADER_ID])
-        check_needs(self.follower, told[FOLLOWER_ID])
+        check_pairing(self.game, self.rounds, self.leader, self.follower)
 
     @property
     def batch_size(self) -> int:

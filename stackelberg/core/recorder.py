@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from stackelberg.core.agent import Leader
+from stackelberg.core.agent import Agent, Leader
 from stackelberg.core.env import StackelbergEnv, checked_action
 from stackelberg.core.errors import InputError
 from stackelberg.core.game import Game
-from stackelberg.core.result import Result, Trace, referee
+from stackelberg.core.result import Result, referee
+from stackelberg.core.run import Trace
 from stackelberg.core.seats import reported
 from stackelberg.core.validate import Array
 
@@ -43,8 +44,10 @@ def batch_limit(game: Game, rounds: int) -> int:
 class Recorder:
     """Records the seeds that are still live, and fixes each one's result when it finishes."""
 
-    def __init__(self, env: StackelbergEnv, leader: Leader, seeds: Sequence[int]) -> None:
-        self.env, self.leader, self.seeds = env, leader, seeds
+    def __init__(
+        self, env: StackelbergEnv, leader: Leader, follower: Agent, seeds: Sequence[int]
+    ) -> None:
+        self.env, self.leader, self.follower, self.seeds = env, leader, follower, seeds
         self.rounds = record_rounds(env.game, env.rounds)
         self.slot, self.due = 0, self.rounds[0]
         axes = (len(self.rounds), len(seeds))
@@ -88,15 +91,14 @@ class Recorder:
 
     def _close(self, rows: Any) -> None:
         self.live[rows], self.last[rows] = False, self.slot
-        for name, entries in reported(self.leader).items():
+        theirs = {f"follower_{name}": one for name, one in reported(self.follower).items()}
+        for name, entries in (theirs | dict(reported(self.leader))).items():
             if not hasattr(entries, "__len__") or len(entries) != len(self.seeds):
-                raise InputError(
-                    f"a batched leader's report[{name!r}] needs an entry for each seed"
-                )
+                raise InputError(f"a batched agent's report[{name!r}] needs an entry for each seed")
             for row in rows:
                 entry = copy.deepcopy(entries[row])
                 if np.asarray(entry).dtype.kind == "f" and np.isnan(entry).any():
-                    raise InputError(f"the leader's report[{name!r}] holds NaN")
+                    raise InputError(f"report[{name!r}] holds NaN")
                 self.reports[row][name] = entry
 
     def results(self) -> list[Result]:

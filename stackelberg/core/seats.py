@@ -1,7 +1,7 @@
 """Starting an agent for a run. The loop always speaks in batches; a plain agent never hears it."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,20 +9,30 @@ import numpy as np
 from stackelberg.core import validate
 from stackelberg.core.agent import Agent, Leader, Observation, Proxy, Round
 from stackelberg.core.briefing import Briefing
+from stackelberg.core.env import FOLLOWER_ID, LEADER_ID, briefings, observable
 from stackelberg.core.errors import InputError
+from stackelberg.core.game import Game
 from stackelberg.core.streams import Streams
 from stackelberg.core.validate import Array
 
 
-def check_needs(agent: Agent, briefing: Briefing) -> None:
-    """Refuse an agent that needs a field which its briefing lacks."""
+def check_needs(agent: Agent, briefing: Briefing, observed: Collection[str]) -> None:
+    """Refuse an agent that needs what is neither in its briefing nor among its observations."""
     needs = (agent.needs,) if isinstance(agent.needs, str) else agent.needs
-    for field in needs:
-        if field not in briefing:
+    for name in needs:
+        if name not in briefing and name not in observed:
             raise InputError(
-                f"{type(agent).__name__} needs {field!r}, which this game does not give it: "
-                f"its briefing holds {', '.join(vars(briefing))}"
+                f"{type(agent).__name__} needs {name!r}, which this game does not give it: its "
+                f"briefing holds {', '.join(vars(briefing))}, and it observes {', '.join(observed)}"
             )
+
+
+def check_pairing(game: Game, rounds: int, leader: Leader | None, follower: Agent | None) -> None:
+    """Refuse either agent, if it is given, unless the game gives it what it needs."""
+    told, seen = briefings(game, rounds, bool(leader and leader.coupled)), observable(game)
+    for agent, role in ((leader, LEADER_ID), (follower, FOLLOWER_ID)):
+        if agent is not None:
+            check_needs(agent, told[role], seen[role])
 
 
 def seat(agent: Agent, briefing: Briefing, rng: Streams, *earlier: Any) -> Any:
@@ -30,18 +40,17 @@ def seat(agent: Agent, briefing: Briefing, rng: Streams, *earlier: Any) -> Any:
 
     Given the ``earlier`` strategy and rounds of a live session, a leader resumes instead.
     """
-    check_needs(agent, briefing)
     fresh = copy.deepcopy(agent)
     seated: Any = fresh if fresh.batched else _Alone(fresh, briefing.action_space.shape)
     (seated.resume if earlier else seated.begin)(briefing, rng, *earlier)
     return seated
 
 
-def reported(leader: Leader) -> Mapping[str, Any]:
-    """The leader's report, checked to be a mapping."""
-    report = leader.report()
+def reported(agent: Agent) -> Mapping[str, Any]:
+    """The agent's report, checked to be a mapping."""
+    report = agent.report()
     if not isinstance(report, Mapping):
-        raise InputError(f"{type(leader).__name__}.report() must return a dict, not {report!r:.80}")
+        raise InputError(f"{type(agent).__name__}.report() must return a dict, not {report!r:.80}")
     return report
 
 

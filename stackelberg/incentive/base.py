@@ -1,7 +1,7 @@
 """What the games share in which the leader announces payments and the follower plays policies."""
 
 import copy
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Unpack
 
 import numpy as np
@@ -13,13 +13,14 @@ from stackelberg.core.errors import InputError
 from stackelberg.core.game import Game
 from stackelberg.core.validate import Array
 from stackelberg.incentive.follower_type import FollowerType, checked_types
+from stackelberg.incentive.payoff import Play
 from stackelberg.incentive.population import Population
+from stackelberg.incentive.response import Followers, Response
 from stackelberg.incentive.terms import Span, TermOptions, build_terms
+from stackelberg.mdp.dynamics import frozen
 from stackelberg.mdp.finite import check_finite
-from stackelberg.mdp.model import frozen
 from stackelberg.mdp.optimal import largest_regret
 from stackelberg.mdp.reach import endless_pairs
-from stackelberg.mdp.soft import SoftSolution
 
 _USUAL_TEMPERATURE = 0.1
 
@@ -45,14 +46,19 @@ class PolicyGame(Game):
         self.mdp = self.types[0].mdp
         self.terms = build_terms([one.mdp for one in self.types], span, terms)
         self.payment_map, self.cost, self.limits, self._stated = self.terms
-        self.followers = Population.of(self.types, shares, self.temperature, self.payment_map)
-        self.follower_rewards = frozen(np.array([one.reward for one in self.types]))
-        self.check_finite(self.followers, self.follower_rewards)
+        self.followers = self.followers_of(self.types, shares)
+        self.follower_rewards = self.followers.rewards
+        self.check_finite(self.followers)
         if temperature is None:
             self._check_usual_temperature()
         self._available = np.array([one.mdp.available for one in self.types])
         policies = Box(0.0, 1.0, self._available.shape, dtype=np.float64)
         super().__init__(self.limits.space, policies, self.limits)
+
+    def followers_of(self, types: Sequence[FollowerType], shares: ArrayLike | None) -> Followers:
+        """Some types under this game's payments."""
+        population = Population.of(types, shares, self.temperature, self.payment_map)
+        return Followers(population, frozen(np.array([one.reward for one in types])))
 
     def _check_usual_temperature(self) -> None:
         """It suits rewards of about 1. Zero rewards stand for unknown ones, and pass."""
@@ -64,14 +70,15 @@ class PolicyGame(Game):
                 "mostly follows its rewards"
             )
 
-    def check_finite(self, followers: Population, rewards: Array) -> None:
+    def check_finite(self, followers: Followers) -> None:
         """Refuse followers who could earn for ever, at discount 1, under some allowed payments."""
         low, high = self.limits.low, self.limits.farthest
         room = self.limits.budget - low.sum()
-        for i, mdp in enumerate(followers.mdps):
+        population, rewards = followers.population, followers.rewards
+        for i, mdp in enumerate(population.mdps):
             if mdp.discount < 1:
                 continue
-            payments, temperature = followers.payments[i], followers.temperatures[i]
+            payments, temperature = population.payments[i], population.temperatures[i]
             unbounded = 1.0 * np.isinf(self.limits.high)
             if (
                 unbounded.any()
@@ -106,30 +113,37 @@ class PolicyGame(Game):
 
     def payments(self, x: ArrayLike, type: int | None = None) -> Array:
         """``x`` as a ``[state, action]`` table, as announced or as one type meets it."""
-        table = self.payment_map if type is None else self.followers.payments[self._type(type)]
+        table = (
+            self.payment_map
+            if type is None
+            else self.followers.population.payments[self._type(type)]
+        )
         return table(self.checked(x))
 
     def response(self, x: ArrayLike, type: int = 0) -> Array:
         """One type's best policy, as ``[state, action]``."""
         index = self._type(type)
-        return self.followers.respond(self.checked(x), self.follower_rewards)[index].policy
+        return self.followers.respond(self.checked(x)).policies[index]
 
-    def responses(self, x: Array) -> Iterator[list[SoftSolution]]:
-        """Every type's best response to each row of ``x``."""
-        solutions = None
+    def responses(self, x: Array) -> Iterator[Response]:
+        """The best response to each row of ``x``."""
+        response = None
         for row in x:
-            solutions = self.followers.respond(row, self.follower_rewards, solutions)
-            yield solutions
+            yield (response := self.followers.respond(row, response))
+
+    def play_of(self, x: Array, policies: Array) -> Play:
+        population = self.followers.population
+        return Play(population, x, population.occupancies(policies))
 
     def follower_values(self, x: Array) -> Array:
-        values = [[one.start_value for one in solutions] for solutions in self.responses(x)]
-        means: Array = np.array(values) @ self.followers.shares
-        return means
+        return np.array([response.value for response in self.responses(x)])
 
     def type_payoff(self, i: int, x: Array, policy: Array, occupancy: Array) -> float:
         """What type ``i`` earns by a policy with this occupancy, entropy bonus included."""
-        bonus = -self.followers.temperatures[i] * np.log(np.where(policy > 0, policy, 1.0))
-        reward = self.follower_rewards[i] + self.followers.payments[i](x) + bonus
+        bonus = -self.followers.population.temperatures[i] * np.log(
+            np.where(policy > 0, policy, 1.0)
+        )
+        reward = self.follower_rewards[i] + self.followers.population.payments[i](x) + bonus
         return float(np.vdot(occupancy, reward))
 
     def admit(self, y: Array) -> Array:
@@ -148,20 +162,10 @@ class PolicyGame(Game):
         """The fields of a leader's briefing that say nothing of what anyone wants."""
         return self._common(cost=self.cost, limits=self.limits)
 
-    def payment_columns(self, x: Array) -> dict[str, Any]:
-        """A table of the coordinates in use, by state and action name. A toll is negative."""
-        used = np.flatnonzero(x)
-        states, actions = self.payment_map.labels(used)
-        return {
-            "state": np.array(states, dtype=str),
-            "action": np.array(actions, dtype=str),
-            "payment": np.where(self.payment_map.is_toll, -x, x)[used],
-        }
-
     def _common(self, **more: Any) -> dict[str, Any]:
-        fields = {"mdp": self.mdp, "temperature": self.followers.temperatures[0]}
+        fields = {"mdp": self.mdp, "temperature": self.followers.population.temperatures[0]}
         return copy.deepcopy(
-            fields | {"payments": self.payment_map, "population": self.followers} | more
+            fields | {"payments": self.payment_map, "population": self.followers.population} | more
         )
 
     def _type(self, index: int) -> int:

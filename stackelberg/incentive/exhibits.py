@@ -1,33 +1,32 @@
 """Tables and pictures of one design."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from stackelberg.core.game import Exhibit
 from stackelberg.core.validate import Array
+from stackelberg.incentive.base import PolicyGame
 from stackelberg.incentive.contributions import MOST_MEASURED, contributions
-from stackelberg.incentive.objective import Outlook
-from stackelberg.mdp.model import Layout
-
-if TYPE_CHECKING:
-    from stackelberg.incentive.game import IncentiveGame
+from stackelberg.incentive.evaluator import Evaluator
+from stackelberg.mdp.dynamics import Layout
 
 
-def explain(game: "IncentiveGame", x: Array, plain: Array | None) -> list[Exhibit]:
+def explain(game: PolicyGame, evaluator: Evaluator, x: Array, plain: Array | None) -> list[Exhibit]:
     """The payments by name; the grid, given a layout; and a robust design beside a plain one."""
-    columns, used = game.payment_columns(x), np.flatnonzero(x)
+    columns, used = game.payment_map.columns(x), np.flatnonzero(x)
     if len(used) <= MOST_MEASURED:
-        outlook = Outlook(game.belief, game.leader_rewards, game.cost)
-        columns["contribution"] = contributions(outlook.value, x, used)
+        columns["contribution"] = contributions(evaluator.value, x, used)
     shown = [Exhibit("payments", "table", columns)]
     if game.mdp.layout is not None:
         shown.append(_grid(game, game.mdp.layout, x))
-    if game.belief.temperatures is not None:
-        temperatures = np.geomspace(*game.belief.temperatures, 60)
+    if evaluator.ambiguity.temperatures is not None:
+        temperatures = np.geomspace(*evaluator.ambiguity.temperatures, 60)
         designs = {"least": game.limits.low, "plain": plain, "robust": x}
+        at_each = [
+            Evaluator(evaluator.ambiguity._replace(temperatures=(one, one)), evaluator.payoff)
+            for one in temperatures
+        ]
         curves = {
-            name: [game.value_at(design, temperature) for temperature in temperatures]
+            name: [one.value(design) for one in at_each]
             for name, design in designs.items()
             if design is not None
         }
@@ -36,12 +35,12 @@ def explain(game: "IncentiveGame", x: Array, plain: Array | None) -> list[Exhibi
     return shown
 
 
-def _grid(game: "IncentiveGame", layout: Layout, x: Array) -> Exhibit:
+def _grid(game: PolicyGame, layout: Layout, x: Array) -> Exhibit:
     data = {
         "cells": layout.cells,
         "moves": layout.moves,
         "marks": np.array(layout.marks),
-        "terminal": np.any([mdp.terminal for mdp in game.followers.mdps], axis=0),
+        "terminal": np.any([mdp.terminal for mdp in game.followers.population.mdps], axis=0),
         "initial": game.mdp.initial,
         "payments": game.payment_map(x),
     }
@@ -50,10 +49,10 @@ def _grid(game: "IncentiveGame", layout: Layout, x: Array) -> Exhibit:
     return Exhibit("grid", "grid", data)
 
 
-def _crowd(game: "IncentiveGame", x: Array) -> tuple[Array, Array]:
+def _crowd(game: PolicyGame, x: Array) -> tuple[Array, Array]:
     """The policy that an onlooker would see in each state, and the visits to it."""
-    solutions = next(game.responses(x[None]))
-    visits = np.array([one.chain.visits() for one in solutions]).T * game.followers.shares
+    response = game.followers.respond(x)
+    visits = np.sum(response.occupancies, axis=2).T * response.population.shares
     weights = visits + 1e-300
     weights /= weights.sum(axis=1, keepdims=True)
-    return np.einsum("st,tsa->sa", weights, [one.policy for one in solutions]), visits.sum(axis=1)
+    return np.einsum("st,tsa->sa", weights, response.policies), visits.sum(axis=1)

@@ -6,7 +6,8 @@ from numpy.typing import ArrayLike
 
 from stackelberg.core import validate
 from stackelberg.core.errors import InputError
-from stackelberg.mdp.model import MDP, frozen
+from stackelberg.mdp.dynamics import frozen
+from stackelberg.mdp.model import MDP
 
 
 class FollowerType:

@@ -1,10 +1,9 @@
 """Incentive design in an MDP (Ma et al., 2025), for one follower or a population."""
 
 import copy
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import Any, Self, Unpack
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -13,23 +12,22 @@ from numpy.typing import ArrayLike
 from stackelberg.core import validate
 from stackelberg.core.errors import InputError
 from stackelberg.core.game import Exhibit, Outcome
+from stackelberg.core.run import TracedRun
 from stackelberg.core.streams import Streams
 from stackelberg.core.validate import Array
 from stackelberg.incentive import exhibits
 from stackelberg.incentive.base import PolicyGame, compact
+from stackelberg.incentive.briefing import IncentiveBriefing, PolicyBriefing
+from stackelberg.incentive.evaluator import Evaluator
 from stackelberg.incentive.follower_type import FollowerType, checked_mdp, checked_types
-from stackelberg.incentive.objective import Belief, Outlook
-from stackelberg.incentive.population import Population, tables_for
-from stackelberg.incentive.robust import Doubt, Robust
+from stackelberg.incentive.payoff import Payoff, Play
+from stackelberg.incentive.population import tables_for
+from stackelberg.incentive.robust import AmbiguitySet, Doubt, Robust
 from stackelberg.incentive.terms import Span, TermOptions, restated
 from stackelberg.mdp.episodes import Episodes
 from stackelberg.mdp.model import MDP
-from stackelberg.mdp.optimal import value_spans
 from stackelberg.mdp.recorded import recorded_episodes
 from stackelberg.mdp.sampler import MAX_STEPS, sample_episodes, unseen_occupancy
-
-if TYPE_CHECKING:
-    from stackelberg.core.result import Result
 
 MAX_TRAJECTORIES = 2_000_000
 _GRADIENT_TOLERANCE = 1e-9
@@ -41,23 +39,47 @@ class IncentiveGame(PolicyGame):
     Rewards are ``[state, action]`` tables. The leader sees ``trajectories`` episodes a round. With
     ``robust``, ``value`` and ``gradient`` are those of the worst case or the mean. The other
     keywords, such as ``payable``, ``cost`` and ``budget``, are those of ``TermOptions``.
+
+    A list of types, with their ``shares``, may stand for ``mdp`` and ``follower_reward``.
     """
+
+    briefings, extras = (IncentiveBriefing, PolicyBriefing), ("episodes",)
 
     def __init__(
         self,
-        mdp: MDP,
+        mdp: MDP | Sequence[FollowerType],
         leader_reward: ArrayLike,
-        follower_reward: ArrayLike,
+        follower_reward: ArrayLike | None = None,
         temperature: float | None = None,
         *,
+        shares: ArrayLike | None = None,
         trajectories: int = 50,
         robust: Robust | None = None,
         **terms: Unpack[TermOptions],
     ) -> None:
-        follower = FollowerType(
-            mdp, checked_mdp(mdp).reward_table("follower_reward", follower_reward)
-        )
-        self._set_up([follower], None, leader_reward, temperature, trajectories, robust, terms)
+        if follower_reward is not None or isinstance(mdp, MDP):
+            model = checked_mdp(mdp)
+            mdp = [FollowerType(model, model.reward_table("follower_reward", follower_reward))]
+        types = checked_types("types", mdp)
+        self.trajectories = validate.whole("trajectories", trajectories, high=MAX_TRAJECTORIES)
+        self.leader_rewards = tables_for([one.mdp for one in types], "leader_reward", leader_reward)
+        if not isinstance(robust, Robust | None):
+            raise InputError(f"robust must be Robust(temperatures=...), not {robust!r:.80}")
+        models = robust.models if robust else ()
+        for i, other in enumerate(models):
+            if (shape := (len(other), *other[0].mdp.shape)) != self.leader_rewards.shape:
+                raise InputError(
+                    f"robust.models[{i}] has (types, states, actions) = {shape}, "
+                    f"but the game has {self.leader_rewards.shape}"
+                )
+        mdps = [[one.mdp for one in model] for model in (types, *models)]
+        span = cache(lambda: Span.of(mdps, self.leader_rewards))
+        super().__init__(types, shares, temperature, span, **terms)
+        self.robust, self.ambiguity = robust, self._ambiguity(robust)
+        self.payoff = Payoff(self.leader_rewards, self.cost)
+        self._nearby = Evaluator(self.ambiguity, self.payoff, _GRADIENT_TOLERANCE)
+        size = self.leader_rewards.size * self._nearby.cases
+        self.records = int(np.clip(4_000_000 // size, 10, self.records))
 
     @classmethod
     def population(
@@ -75,61 +97,29 @@ class IncentiveGame(PolicyGame):
 
         ``leader_reward`` is one table, or one for each type.
         """
-        game = cls.__new__(cls)
-        game._set_up(types, shares, leader_reward, temperature, trajectories, robust, terms)
-        return game
+        return cls(
+            checked_types("types", types),
+            leader_reward,
+            temperature=temperature,
+            shares=shares,
+            trajectories=trajectories,
+            robust=robust,
+            **terms,
+        )
 
-    def _set_up(
-        self,
-        types: Iterable[FollowerType],
-        shares: ArrayLike | None,
-        leader_reward: ArrayLike,
-        temperature: float | None,
-        trajectories: int,
-        robust: Robust | None,
-        terms: TermOptions,
-    ) -> None:
-        self.trajectories = validate.whole("trajectories", trajectories, high=MAX_TRAJECTORIES)
-        types = checked_types("types", types)
-        mdps = [one.mdp for one in types]
-        self.leader_rewards = tables_for(mdps, "leader_reward", leader_reward)
-        if not isinstance(robust, Robust | None):
-            raise InputError(f"robust must be Robust(temperatures=...), not {robust!r:.80}")
-        models = [types, *(robust.models if robust else ())]
-        for i, model in enumerate(models[1:]):
-            if (shape := (len(model), *model[0].mdp.shape)) != self.leader_rewards.shape:
-                raise InputError(
-                    f"robust.models[{i}] has (types, states, actions) = {shape}, "
-                    f"but the game has {self.leader_rewards.shape}"
-                )
-        span = cache(lambda: _span(models, self.leader_rewards))
-        super().__init__(types, shares, temperature, span, **terms)
-        self.robust, self.belief = robust, self._belief(robust)
-        self._nearby = self._outlook(_GRADIENT_TOLERANCE)
-        size = self.belief.models[0][1].size * self._nearby.cases
-        self.records = int(np.clip(4_000_000 // size, 10, self.records))
-
-    def _belief(self, robust: Robust | None) -> Belief:
-        models = [(self.followers, self.follower_rewards)]
+    def _ambiguity(self, robust: Robust | None) -> AmbiguitySet:
         if robust is None:
-            return Belief(models)
-        shared = self.followers.shares, self.temperature, self.payment_map
-        models = [
-            (Population.of(types, *shared), np.array([one.reward for one in types]))
-            for types in robust.models
-        ] or models
-        for followers, rewards in models:
-            hottest = followers.at(robust.temperatures[1]) if robust.temperatures else followers
-            self.check_finite(hottest, rewards)
-        return Belief(models, robust.temperatures, robust.criterion)
-
-    def _outlook(self, *tolerance: float) -> Outlook:
-        return Outlook(self.belief, self.leader_rewards, self.cost, *tolerance)
+            return AmbiguitySet([self.followers])
+        shares = self.followers.population.shares
+        models = [self.followers_of(types, shares) for types in robust.models] or [self.followers]
+        for one in models:
+            self.check_finite(one.at(robust.temperatures[1]) if robust.temperatures else one)
+        return AmbiguitySet(models, robust.temperatures, robust.criterion)
 
     def recipe(self) -> tuple[str, dict[str, Any]]:
         """The public call that builds this game, for a saved session."""
         names = "types", "temperature", "trajectories", "robust"
-        given = {"shares": self.followers.shares, "leader_reward": self._leader_reward()}
+        given = {"shares": self.followers.population.shares, "leader_reward": self._leader_reward()}
         given |= {name: getattr(self, name) for name in names}
         return "IncentiveGame.population", given | restated(self.terms)
 
@@ -138,11 +128,11 @@ class IncentiveGame(PolicyGame):
         fields = self.terms_briefing() | {
             "reward": self._leader_reward(),
             "trajectories": self.trajectories,
-            "doubt": Doubt(self.belief.temperatures, self.belief.criterion, len(models)),
+            "doubt": Doubt(self.ambiguity.temperatures, self.ambiguity.criterion, len(models)),
         }
         if coupled:
             fields["follower_reward"] = compact(self.follower_rewards)
-            fields["belief"] = copy.deepcopy(self.belief)
+            fields["belief"] = copy.deepcopy(self.ambiguity)
         return fields
 
     def follower_briefing(self) -> dict[str, Any]:
@@ -157,7 +147,7 @@ class IncentiveGame(PolicyGame):
 
     def observation_of(self, response: Any) -> dict[str, Any]:
         """``response`` is a list of episodes, as ``recorded_episodes`` takes them."""
-        episodes = recorded_episodes(self.followers.mdps, response)
+        episodes = recorded_episodes(self.followers.population.mdps, response)
         return {"visits": episodes.visits(self.mdp.shape), "episodes": episodes}
 
     def play(self, x: Array, y: Array, rng: Streams, hidden: Mapping[str, Any]) -> Outcome:
@@ -170,7 +160,7 @@ class IncentiveGame(PolicyGame):
         self, x: Array, policies: Array, rng: np.random.Generator
     ) -> tuple[float, float, Episodes]:
         """The leader's and the followers' mean rewards in a sample of episodes, and the sample."""
-        followers, total = self.followers, self.trajectories
+        followers, total = self.followers.population, self.trajectories
         counts = rng.multinomial(total, followers.shares) if len(followers) > 1 else [total]
         parts, occupancies, paid = [], [np.zeros(self.mdp.shape)] * len(followers), 0.0
         for i in np.flatnonzero(counts):
@@ -180,14 +170,13 @@ class IncentiveGame(PolicyGame):
             seen = parts[-1].occupancy(mdp.shape, mdp.discount)
             occupancies[i] = seen + unseen_occupancy(mdp, policy, parts[-1])
             paid += counts[i] / total * self.type_payoff(int(i), x, policy, occupancies[i])
-        drawn = replace(followers, shares=tuple(count / total for count in counts))
-        earned = drawn.net_value(x, occupancies, self.cost, self.leader_rewards)
+        earned = self.payoff.value(Play(followers.mixed(np.divide(counts, total)), x, occupancies))
         if len(parts) > 1:  # Their order would give away their types.
             return earned, paid, Episodes.join(parts).take(rng.permutation(total))
         return earned, paid, parts[0]
 
     def values(self, x: Array) -> Array:
-        return np.array(list(map(self._outlook().value, x)))
+        return np.array(list(map(Evaluator(self.ambiguity, self.payoff).value, x)))
 
     def gradient(self, x: ArrayLike) -> Array:
         """The exact gradient of ``value``. Its solves start from those of the last call."""
@@ -196,30 +185,21 @@ class IncentiveGame(PolicyGame):
     def value_at(self, x: ArrayLike, temperature: float) -> float:
         """The leader's payoff if the followers turn out to have another temperature."""
         temperature = validate.positive("temperature", temperature)
-        for followers, rewards in self.belief.models:
-            self.check_finite(followers.at(temperature), rewards)
-        belief = self.belief._replace(temperatures=(temperature, temperature))
-        return Outlook(belief, self.leader_rewards, self.cost).value(self.checked(x))
+        for followers in self.ambiguity.models:
+            self.check_finite(followers.at(temperature))
+        at_it = self.ambiguity._replace(temperatures=(temperature, temperature))
+        return Evaluator(at_it, self.payoff).value(self.checked(x))
 
     def occupancies(self, x: ArrayLike) -> Array:
         """The discounted number of times that each ``[type, state, action]`` is taken."""
-        solutions = next(self.responses(self.checked(x)[None]))
-        return np.array([solution.chain.occupancy() for solution in solutions])
+        return np.array(self.followers.respond(self.checked(x)).occupancies)
 
     def realised(self, x: Array, y: Array) -> Array:
-        followers, terms = self.followers, (self.cost, self.leader_rewards)
-        occupancies = map(followers.occupancies, y)
-        return np.array(
-            [followers.net_value(*one, *terms) for one in zip(x, occupancies, strict=True)]
-        )
+        return np.array([self.payoff.value(play) for play in map(self.play_of, x, y)])
 
     def measures(self, x: Array) -> dict[str, Any]:
-        followers, rows = self.followers, []
-        for row, solutions in zip(x, self.responses(x), strict=True):
-            occupancies = [solution.chain.occupancy() for solution in solutions]
-            gross = followers.net_value(row, occupancies, self.cost, self.leader_rewards, 0.0)
-            own = np.dot(followers.shares, [solution.start_value for solution in solutions])
-            rows.append((gross, own, followers.cost(self.cost, row, solutions)))
+        payoff = self.payoff
+        rows = [(payoff.earned(one), one.value, payoff.spent(one)) for one in self.responses(x)]
         names = ("leader_value", "follower_value", "cost_paid")
         columns = dict(zip(names, np.array(rows).T, strict=True))
         is_toll = self.payment_map.is_toll
@@ -228,17 +208,9 @@ class IncentiveGame(PolicyGame):
                 columns[name] = x[:, part].sum(axis=1)
         return columns | {"sites_used": np.array([len(self.limits.used(row)) for row in x])}
 
-    def exhibits(self, result: "Result") -> list[Exhibit]:
-        return exhibits.explain(self, result.strategy, result.report.get("plain"))
+    def exhibits(self, result: TracedRun) -> list[Exhibit]:
+        evaluator, plain = Evaluator(self.ambiguity, self.payoff), result.report.get("plain")
+        return exhibits.explain(self, evaluator, result.strategy, plain)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_nearby": self._outlook(_GRADIENT_TOLERANCE)}
-
-
-def _span(models: Iterable[Iterable[FollowerType]], leader_rewards: Array) -> Span:
-    spans = [
-        (one.mdp.initial, value_spans(one.mdp, reward))
-        for types in models
-        for one, reward in zip(types, leader_rewards, strict=True)
-    ]
-    return Span(max(start @ each for start, each in spans), max(each.max() for _, each in spans))
+        return vars(self) | {"_nearby": Evaluator(self.ambiguity, self.payoff, _GRADIENT_TOLERANCE)}

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -20,8 +21,6 @@ class Payments:
         first = 0 if paid is None else paid.size
         parts = ((1.0, paid, slice(0, first)), (-1.0, tolled, slice(first, None)))
         self.parts = [(sign, one, part) for sign, one, part in parts if one and one.size]
-        if not self.parts:
-            raise InputError("payable and tollable are empty: there is nothing to design")
         self.size = sum(one.size for _, one, _ in self.parts)
         self.is_toll = np.arange(self.size) >= first
         self._liable: NDArray[np.bool_] | None = None
@@ -79,6 +78,16 @@ class Payments:
             action = one.actions[k]
             actions.append("any" if action == EVERY else self.mdp.action_label(action))
         return states, actions
+
+    def columns(self, x: Array) -> dict[str, Any]:
+        """A table of the coordinates in use, by state and action name. A toll is negative."""
+        used = np.flatnonzero(x)
+        states, actions = self.labels(used)
+        return {
+            "state": np.array(states, dtype=str),
+            "action": np.array(actions, dtype=str),
+            "payment": np.where(self.is_toll, -x, x)[used],
+        }
 
     def _masked(self, table: Array) -> Array:
         return table if self._liable is None else table * self._liable

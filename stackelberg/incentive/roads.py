@@ -1,7 +1,7 @@
 """Tolls on a road network, as an incentive game with one type of driver for each destination."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,17 +9,15 @@ from numpy.typing import ArrayLike
 from stackelberg.core import validate
 from stackelberg.core.errors import InputError
 from stackelberg.core.game import Exhibit
+from stackelberg.core.run import TracedRun
 from stackelberg.core.validate import Array
 from stackelberg.incentive.costs import L1Cost
 from stackelberg.incentive.follower_type import FollowerType
 from stackelberg.incentive.game import IncentiveGame
+from stackelberg.incentive.response import unpaid
 from stackelberg.incentive.terms import TermOptions
 from stackelberg.mdp.network import Network
-from stackelberg.mdp.soft import solve_soft
 from stackelberg.readers.tntp import Links, Trips
-
-if TYPE_CHECKING:
-    from stackelberg.core.result import Result
 
 MAX_CHOICES = 20_000_000
 """The most destinations × nodes × exits of the busiest node."""
@@ -63,8 +61,7 @@ class RoadGame(IncentiveGame):
         """The link of each coordinate of ``x``. Links that lead no driver anywhere are left out."""
         if tollable is not None:
             self.tollable = np.intersect1d(self.tollable, network.find(tollable, "tollable"))
-        untolled = [solve_soft(one.mdp, one.reward, temperature) for one in types]
-        self.untolled = self._on_links(np.array([one.chain.occupancy() for one in untolled]))
+        self.untolled = self._on_links(np.array(unpaid(types, temperature).occupancies))
         # A link to or from a zone often has no alternative, so it is the last to be chosen.
         self.avoid = np.lexsort((-self.untolled, ~network.through))[:_BUSIEST]
         if avoid is not None:
@@ -89,7 +86,7 @@ class RoadGame(IncentiveGame):
             budget=budget,
             max_sites=validate.whole("tolls", tolls, low=0),
         )
-        self._set_up(types, self.demand / drivers, rewards, temperature, 50, None, terms)
+        super().__init__(types, rewards, None, temperature, shares=self.demand / drivers, **terms)
 
     def flows(self, x: ArrayLike) -> Array:
         """The expected number of drivers on each link, in the order of the file."""
@@ -102,7 +99,7 @@ class RoadGame(IncentiveGame):
             "mean_trip_time": flows @ self.network.time / self.demand.sum(),
         }
 
-    def exhibits(self, result: "Result") -> list[Exhibit]:
+    def exhibits(self, result: TracedRun) -> list[Exhibit]:
         network, after = self.network, self.flows(result.strategy)
         toll, avoided = np.zeros(len(after)), np.isin(np.arange(len(after)), self.avoid)
         toll[self.tollable] = result.strategy

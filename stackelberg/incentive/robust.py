@@ -1,6 +1,6 @@
 """What the leader is unsure of, and how it weighs that."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from numpy.typing import ArrayLike
@@ -8,6 +8,16 @@ from numpy.typing import ArrayLike
 from stackelberg.core import validate
 from stackelberg.core.errors import InputError
 from stackelberg.incentive.follower_type import FollowerType, checked_types
+from stackelberg.incentive.response import Followers
+
+
+class AmbiguitySet(NamedTuple):
+    """The followers that a design is judged against. Without ``Robust`` there is one model."""
+
+    models: Sequence[Followers]
+    temperatures: tuple[float, float] | None = None
+    criterion: str | None = None
+    """How several cases are weighed: "worst" or "mean"."""
 
 
 class Doubt(NamedTuple):

@@ -1,7 +1,7 @@
 """The terms on which the leader may pay and toll, from a user's arguments."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
@@ -14,6 +14,7 @@ from stackelberg.incentive.costs import Cost, as_cost
 from stackelberg.incentive.instruments import Payable, instrument
 from stackelberg.incentive.payments import Payments
 from stackelberg.mdp.model import MDP
+from stackelberg.mdp.optimal import value_spans
 from stackelberg.optimize.limits import Limits
 
 
@@ -44,6 +45,13 @@ class Span(NamedTuple):
     from_start: float
     from_any_state: float
 
+    @classmethod
+    def of(cls, models: Iterable[Sequence[MDP]], rewards: Array) -> "Span":
+        """The largest over some models, each of which has an MDP for each type's ``rewards``."""
+        pairs = [pair for mdps in models for pair in zip(mdps, rewards, strict=True)]
+        spans = [(mdp.initial, value_spans(mdp, reward)) for mdp, reward in pairs]
+        return cls(max(start @ each for start, each in spans), max(each.max() for _, each in spans))
+
 
 class Terms(NamedTuple):
     payments: Payments
@@ -67,6 +75,8 @@ def build_terms(mdps: Sequence[MDP], span: Callable[[], Span], options: TermOpti
         for name, given in (("payable", payable), ("tollable", tollable))
     )
     payments, cost = Payments(mdps[0], paid, tolled), as_cost(options.get("cost"))
+    if not payments.size:
+        raise InputError("payable and tollable are empty: there is nothing to design")
     given = options.get("budget")
     budget = math.inf if given is None else validate.number("budget", given, low=0)
 

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -10,19 +10,21 @@ from numpy.typing import ArrayLike
 
 from stackelberg.core import validate
 from stackelberg.core.game import Exhibit, Outcome
+from stackelberg.core.run import TracedRun
 from stackelberg.core.streams import Streams
 from stackelberg.core.validate import Array
 from stackelberg.incentive.base import PolicyGame
+from stackelberg.incentive.briefing import PolicyBriefing
 from stackelberg.incentive.follower_type import FollowerType, checked_types
+from stackelberg.incentive.payoff import Payoff
+from stackelberg.incentive.response import Response
 from stackelberg.incentive.terms import Span, TermOptions, restated
+from stackelberg.inference.briefing import InferenceBriefing
 from stackelberg.inference.confusion import Confusion, confusion
 from stackelberg.inference.entropy import Estimate, bits, conditional_entropy, posterior
 from stackelberg.inference.observer import Evidence, Observer
-from stackelberg.inference.problem import InferenceProblem, Solutions
-from stackelberg.mdp.model import distribution, frozen
-
-if TYPE_CHECKING:
-    from stackelberg.core.result import Result
+from stackelberg.inference.problem import InferenceProblem
+from stackelberg.mdp.dynamics import distribution, frozen
 
 MAX_OBSERVED = 2_000_000
 """The most readings in one round."""
@@ -43,7 +45,7 @@ class InferenceGame(PolicyGame):
     are exact if no more than that can occur. The same arguments always give the same figure.
     """
 
-    records = 24
+    records, briefings = 24, (InferenceBriefing, PolicyBriefing)
 
     def __init__(
         self,
@@ -70,9 +72,8 @@ class InferenceGame(PolicyGame):
         self.samples = min(wanted, self.observer.most_samples)
         entropy = float(bits(self.prior))
         super().__init__(types, self.prior, temperature, lambda: Span(entropy, entropy), **terms)
-        self.problem = InferenceProblem(
-            self.followers, self.follower_rewards, self.observer, self.cost
-        )
+        self._payoff = Payoff(None, self.cost)
+        self.problem = InferenceProblem(self.followers, self.observer, self.cost)
 
     def entropy(self, x: ArrayLike, samples: int | None = None, seed: int = 0) -> Estimate:
         """H(type | readings) and its standard error."""
@@ -80,23 +81,22 @@ class InferenceGame(PolicyGame):
 
     def gradient(self, x: ArrayLike, samples: int | None = None, seed: int = 0) -> Array:
         """The gradient of ``value``."""
-        point = self.checked(x)
-        return self.problem.gradient(point, *self._judge(point, samples, seed))
+        return self.problem.gradient(*self._judge(self.checked(x), samples, seed))
 
     def confusion(self, x: ArrayLike, samples: int | None = None, seed: int = 0) -> Confusion:
         """How often each type is taken for each other one. All types are sampled alike."""
         even = np.full(len(self.types), 1 / len(self.types))
-        policies = [one.policy for one in self.problem.respond(self.checked(x))]
+        policies = self.followers.respond(self.checked(x)).policies
         return confusion(self._evidence(policies, even, samples, seed), self.prior)
 
     def log_likelihood(self, x: ArrayLike, readings: Any) -> Array:
         """ln P(readings | type) as ``[sequence, type]``. Sequences may have any lengths."""
-        return self.problem.recorded(self.problem.respond(self.checked(x)), readings)
+        return self.problem.recorded(self.followers.respond(self.checked(x)), readings)
 
     def posterior(self, x: ArrayLike, readings: Any) -> Array:
         """P(type | readings) as ``[sequence, type]``, for each sequence by itself."""
-        solutions = self.problem.respond(self.checked(x))
-        return posterior(self.problem.recorded(solutions, readings, each=False), self.prior)
+        response = self.followers.respond(self.checked(x))
+        return posterior(self.problem.recorded(response, readings, each=False), self.prior)
 
     def recipe(self) -> tuple[str, dict[str, Any]]:
         """The public call that builds this game, for a saved session."""
@@ -130,36 +130,35 @@ class InferenceGame(PolicyGame):
         counts = rng.multinomial(self.trajectories, shares)
         readings = rng.permutation(self.observer.sample(policies, counts, rng)).astype(np.int64)
         belief = posterior(self.observer.log_likelihoods(policies, readings), self.prior)
-        followers, paid = self.followers, 0.0
-        occupancies = followers.occupancies(policies)
-        for i in np.flatnonzero(shares):
-            paid += shares[i] * self.type_payoff(int(i), x, policies[i], occupancies[i])
-        return followers.net_value(x, occupancies, self.cost) - bits(belief).mean(), paid, readings
+        play, paid = self.play_of(x, policies), 0.0
+        for i in np.flatnonzero(shares).tolist():
+            paid += shares[i] * self.type_payoff(i, x, policies[i], play.occupancies[i])
+        return self._payoff.value(play) - bits(belief).mean(), paid, readings
 
     def values(self, x: Array) -> Array:
-        return np.array([self.problem.value(row, *self._judge(row)) for row in x])
+        return np.array([self.problem.value(*self._judge(row)) for row in x])
 
     def realised(self, x: Array, y: Array) -> Array:
         """As ``values``, for a leader who knows the policies that were played."""
-        followers, payoffs = self.followers, np.empty(len(x))
+        payoffs = np.empty(len(x))
         for i, (row, policies) in enumerate(zip(x, y, strict=True)):
             if i == 0 or not np.array_equal(policies, y[i - 1]):
                 entropy = conditional_entropy(self._evidence(policies, self.prior), self.prior)
-                occupancies = followers.occupancies(policies)
-            payoffs[i] = followers.net_value(row, occupancies, self.cost) - entropy.value
+                play = self.play_of(row, policies)
+            payoffs[i] = self._payoff.value(play._replace(x=row)) - entropy.value
         return payoffs
 
     def measures(self, x: Array) -> dict[str, Any]:
         rows = []
         for row in x:
-            solutions, evidence = self._judge(row)
+            response, evidence = self._judge(row)
             accuracy = confusion(evidence, self.prior).accuracy.value
-            cost = self.followers.cost(self.cost, row, solutions)
+            cost = self._payoff.spent(response)
             rows.append((*conditional_entropy(evidence, self.prior), accuracy, cost, row.sum()))
         names = ("entropy", "entropy_error", "accuracy", "cost_paid", "total_payment")
         return dict(zip(names, np.array(rows).T, strict=True)) | super().measures(x)
 
-    def exhibits(self, result: "Result") -> list[Exhibit]:
+    def exhibits(self, result: TracedRun) -> list[Exhibit]:
         x = result.strategy
         tables = self.confusion(np.zeros(len(x))), self.confusion(x)
         data = {
@@ -167,16 +166,15 @@ class InferenceGame(PolicyGame):
         }
         data["types"] = np.array([one.name or str(i) for i, one in enumerate(self.types)])
         return [
-            Exhibit("payments", "table", self.payment_columns(x)),
+            Exhibit("payments", "table", self.payment_map.columns(x)),
             Exhibit("confusion", "confusion", data),
         ]
 
     def _judge(
         self, x: Array, samples: int | None = None, seed: int = 0
-    ) -> tuple[Solutions, Evidence]:
-        solutions = self.problem.respond(x)
-        policies = [one.policy for one in solutions]
-        return solutions, self._evidence(policies, self.prior, samples, seed)
+    ) -> tuple[Response, Evidence]:
+        response = self.followers.respond(x)
+        return response, self._evidence(response.policies, self.prior, samples, seed)
 
     def _evidence(
         self, policies: Any, shares: Array, samples: int | None = None, seed: int = 0

@@ -6,7 +6,8 @@ from scipy import sparse
 
 from stackelberg.core.validate import Array
 from stackelberg.inference.forward_backward import Chain, Index, Readings
-from stackelberg.mdp.model import MDP, frozen
+from stackelberg.mdp.dynamics import frozen
+from stackelberg.mdp.model import MDP
 from stackelberg.mdp.sampler import sample_paths
 
 _STEPS_AT_ONCE = 1_000_000

@@ -13,7 +13,8 @@ from stackelberg.core.validate import Array
 from stackelberg.inference import forward_backward as passes
 from stackelberg.inference.forward_backward import Readings
 from stackelberg.inference.hidden_model import HiddenModel
-from stackelberg.mdp.model import MDP, ROUNDING, frozen
+from stackelberg.mdp.dynamics import ROUNDING, frozen
+from stackelberg.mdp.model import MDP
 
 Policies: TypeAlias = Sequence[Array] | Array
 """A ``[state, action]`` policy for each type."""

@@ -3,20 +3,18 @@
 import math
 import string
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from stackelberg.core import validate
 from stackelberg.core.errors import InputError
 from stackelberg.core.game import Exhibit
+from stackelberg.core.run import TracedRun
 from stackelberg.incentive.costs import L1Cost
 from stackelberg.incentive.follower_type import FollowerType
 from stackelberg.inference.game import InferenceGame
 from stackelberg.mdp.grid import MOVES, WALL, Grid
-
-if TYPE_CHECKING:
-    from stackelberg.core.result import Result
 
 _BLANK = "."
 _SENSOR_SYMBOLS = string.digits[1:] + string.ascii_uppercase + string.ascii_lowercase
@@ -110,7 +108,7 @@ class SensorGrid(InferenceGame):
         options.setdefault("cost", L1Cost(0.1))
         return cls(maps[0], kinds, maps[1], maps[2], **options)
 
-    def exhibits(self, result: "Result") -> list[Exhibit]:
+    def exhibits(self, result: TracedRun) -> list[Exhibit]:
         x = result.strategy
         data = {
             "cells": self.grid.cells,

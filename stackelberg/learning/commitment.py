@@ -5,8 +5,8 @@ from collections import deque
 import numpy as np
 
 from stackelberg.core import validate
-from stackelberg.core.briefing import Briefing
 from stackelberg.core.validate import Array
+from stackelberg.incentive.briefing import IncentiveBriefing
 from stackelberg.mdp.episodes import Episodes
 
 _MOST_STEPS = 1_000_000
@@ -21,7 +21,7 @@ class Commitment:
     ``left`` is how many have not ended.
     """
 
-    def __init__(self, briefing: Briefing, least: int, most: int) -> None:
+    def __init__(self, briefing: IncentiveBriefing, least: int, most: int) -> None:
         self.shape, self.rounds = briefing.mdp.shape, briefing.rounds
         validate.whole("commitment, which must fit into the rounds,", least, high=self.rounds)
         self.count = self.left = min(self.rounds // least, most)

@@ -46,7 +46,7 @@ class Curvature:
         """The product with a ``[state, action]`` table."""
         product = change @ self.precision
         for solution, weights in zip(self.solutions, self.weights, strict=True):
-            product += solution.pull_back_log_policy(weigh(weights, solution.push_forward(change)))
+            product += solution.pull_back(None, weigh(weights, solution.push_forward(change)))
         return product
 
     def solve(self, right: Array, tolerance: float, steps: int) -> Array:

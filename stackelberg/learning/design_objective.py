@@ -7,12 +7,13 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from stackelberg.core.briefing import Briefing
 from stackelberg.core.validate import Array
-from stackelberg.incentive.costs import Cost
-from stackelberg.incentive.objective import Belief, Outlook
+from stackelberg.incentive.briefing import IncentiveBriefing
+from stackelberg.incentive.evaluator import Evaluator
+from stackelberg.incentive.payoff import Payoff
+from stackelberg.incentive.response import Followers
+from stackelberg.incentive.robust import AmbiguitySet
 from stackelberg.learning.initial_designs import Hints
 from stackelberg.optimize.limits import Limits
 from stackelberg.optimize.search.global_search import Found, search
@@ -23,35 +24,28 @@ _MOST_RUNS = 8
 
 
 class DesignObjective(Objective):
-    """The leader's value net of cost, against the followers of a belief. It needs no game."""
+    """The leader's payoff against the followers of an ambiguity set. It needs no game."""
 
-    def __init__(self, belief: Belief, leader_rewards: Array, cost: Cost, limits: Limits) -> None:
-        self.outlook, self.limits = Outlook(belief, leader_rewards, cost, _TOLERANCE), limits
+    def __init__(self, ambiguity: AmbiguitySet, payoff: Payoff, limits: Limits) -> None:
+        self.ambiguity, self.payoff, self.limits = ambiguity, payoff, limits
+        self.evaluator = Evaluator(ambiguity, payoff, _TOLERANCE)
 
     @classmethod
-    def from_briefing(
-        cls,
-        briefing: Briefing,
-        follower_reward: ArrayLike | None = None,
-        temperature: float | None = None,
-    ) -> "DesignObjective":
-        """A coupled leader's problem; or anyone's, against a reward that it supposes."""
-        followers = briefing.population
-        if follower_reward is None and temperature is None:
-            belief = briefing.belief
-        else:
-            reward = briefing.follower_reward if follower_reward is None else follower_reward
-            followers = followers if temperature is None else followers.at(temperature)
-            belief = Belief([(followers, followers.tables("follower_reward", reward))])
-        leader_rewards = followers.tables("reward", briefing.reward)
-        return cls(belief, leader_rewards, briefing.cost, briefing.limits)
+    def from_briefing(cls, briefing: IncentiveBriefing, plain: bool = False) -> "DesignObjective":
+        """A coupled leader's problem. The ``plain`` one has only the game's own follower."""
+        population, ambiguity = briefing.population, briefing.belief
+        if plain:
+            rewards = population.tables("follower_reward", briefing.follower_reward)
+            ambiguity = AmbiguitySet([Followers(population, rewards)])
+        payoff = Payoff(population.tables("reward", briefing.reward), briefing.cost)
+        return cls(ambiguity, payoff, briefing.limits)
 
     @cached_property
     def hints(self) -> Hints:
-        followers, rewards = self.outlook.belief.models[0]
-        if self.outlook.belief.temperatures is not None:
-            followers = followers.at(self.outlook.belief.temperatures[0])
-        return Hints(followers, rewards, self.outlook.leader_rewards, self.limits)
+        followers, temperatures = self.ambiguity.models[0], self.ambiguity.temperatures
+        assert self.payoff.rewards is not None
+        coldest = followers.at(temperatures[0]) if temperatures else followers
+        return Hints(coldest, self.payoff.rewards, self.limits)
 
     @cached_property
     def scale(self) -> float:  # type: ignore[override]
@@ -73,8 +67,8 @@ class DesignObjective(Objective):
     @property
     def _affordable(self) -> float:
         """The evaluations in all runs: a few seconds' worth for a small model, and never few."""
-        mdps = self.outlook.belief.models[0][0].mdps
-        entries = self.outlook.cases * sum(mdp.transitions.nnz + 1500 for mdp in mdps)
+        mdps = self.ambiguity.models[0].population.mdps
+        entries = self.evaluator.cases * sum(mdp.transitions.nnz + 1500 for mdp in mdps)
         return float(np.clip(min(2.5e7 / entries**0.75, 4.5e8 / entries), 600, 50_000))
 
     def design(
@@ -102,24 +96,26 @@ class DesignObjective(Objective):
 
     def _without_budget(self) -> "DesignObjective | None":
         """The same problem, if it has a budget and a price that can make that budget idle."""
-        outlook, limits = self.outlook, replace(self.limits, budget=math.inf)
-        discounted = all(mdp.discount < 1 for one, _ in outlook.belief.models for mdp in one.mdps)
-        priced = max(outlook.cost.price, outlook.cost.toll_price) > 0
+        cost, limits = self.payoff.cost, replace(self.limits, budget=math.inf)
+        discounted = all(
+            mdp.discount < 1 for one in self.ambiguity.models for mdp in one.population.mdps
+        )
+        priced = max(cost.price, cost.toll_price) > 0
         if (
             self.limits.budget < math.inf
             and priced
             and discounted
             and limits.reach.max() < math.inf
         ):
-            return DesignObjective(outlook.belief, outlook.leader_rewards, outlook.cost, limits)
+            return DesignObjective(self.ambiguity, self.payoff, limits)
         return None
 
     def evaluate(self, x: Array, stage: Stage = EXACT) -> tuple[float, Array]:
-        blur = 0.0 if self.outlook.cases == 1 else 10 * self.precision
-        return self.outlook.gradient(x, stage, blur)
+        blur = 0.0 if self.evaluator.cases == 1 else 10 * self.precision
+        return self.evaluator.gradient(x, stage, blur)
 
     def value(self, x: Array) -> float:
-        return self.outlook.value(x)
+        return self.evaluator.value(x)
 
     def starts(self, rng: np.random.Generator) -> Iterator[Array]:
         return self.hints.starts(rng)

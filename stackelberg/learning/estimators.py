@@ -1,19 +1,18 @@
 """Estimates of the leader's value and its gradient from episodes, without the follower's reward."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from stackelberg.core.briefing import Briefing
 from stackelberg.core.validate import Array
-from stackelberg.incentive.costs import Behaviour
+from stackelberg.incentive.briefing import IncentiveBriefing
+from stackelberg.incentive.payoff import Payoff, Play
+from stackelberg.incentive.response import Followers
 from stackelberg.learning.sample import Sample
 from stackelberg.learning.temperature import Thermometer
 from stackelberg.mdp.episodes import Episodes
 from stackelberg.mdp.model import MDP
-from stackelberg.mdp.soft import solve_soft
 
 _EM_STEPS = 8
 
@@ -30,11 +29,11 @@ class Estimate(NamedTuple):
 class Estimator:
     """Estimates from the episodes of one announcement after another."""
 
-    def __init__(self, briefing: Briefing, rng: np.random.Generator) -> None:
-        self.population, self.cost = briefing.population, briefing.cost
+    def __init__(self, briefing: IncentiveBriefing, rng: np.random.Generator) -> None:
+        self.population = self._guessed = briefing.population
         self.rewards = self.population.tables("reward", briefing.reward)
         self._available = np.array([mdp.available for mdp in self.population.mdps])
-        self._guessed, self._thermometer = np.array(self.population.temperatures), Thermometer()
+        self.payoff, self._thermometer = Payoff(self.rewards, briefing.cost), Thermometer()
         # Noise tells apart the types whose dynamics are the same.
         self.policies = self._normalised(1 + 0.1 * rng.random(self._available.shape))
 
@@ -45,50 +44,40 @@ class Estimator:
 
         ``slope`` estimates the gradient of a reward's return in one type's own reward table.
         """
-        population, cost, parts = self.population, self.cost, [episodes]
+        population, parts = self.population, [episodes]
         if len(population) > 1:
             kinds = self._fit_policies(episodes).types(self._smoothed())[1].argmax(axis=1)
             parts = [episodes.take(kinds == kind) for kind in range(len(population))]
-        gross, spent, gradient = 0.0, 0.0, np.zeros(len(x))
+        value, gradient = 0.0, np.zeros(len(x))
         for kind, part in enumerate(parts):
-            if not len(part):
-                continue
-            mdp, payments = population.mdps[kind], population.payments[kind]
-            share, reward = len(part) / len(episodes), self.rewards[kind]
-            behaviour = Behaviour(part.occupancy(mdp.shape, mdp.discount), mdp, payments)
-            gross += share * float(np.vdot(behaviour.occupancy, reward))
-            spent += share * cost(x, behaviour)
-            in_x, charges = cost.gradient(x, behaviour)
-            reward = reward if charges is None else reward - charges
-            in_reward = slope(mdp, reward, population.temperatures[kind], part)
-            gradient += share * (payments.pull(x, in_reward) - in_x)
-        return gross - spent, gradient
+            if share := len(part) / len(episodes):
+                mdp, alone = population.mdps[kind], population.only(kind)
+                payoff = Payoff(self.rewards[[kind]], self.payoff.cost)
+                play = Play(alone, x, [part.occupancy(mdp.shape, mdp.discount)])
+                in_x, by_occupancy = payoff.slopes(play)
+                assert by_occupancy is not None
+                in_reward = slope(mdp, by_occupancy[0], alone.temperatures[0], part)
+                value += share * payoff.value(play)
+                gradient += share * (in_x + alone.pull(x, [in_reward]))
+        return value, gradient
 
     def plug_in(self, x: Array, episodes: Episodes) -> Estimate:
         """The exact formulas, with the observed frequencies of actions in place of the policy.
 
         The leader knows the dynamics, so their randomness adds no noise. The temperature is fitted.
         """
-        population, guessed = self.population, self._guessed
+        guessed, payoff = self._guessed, self.payoff
         counts = self._fit_policies(episodes).attribute(self._smoothed())[1]
-        paid = np.array([table(x) for table in population.payments]) / guessed[:, None, None]
-        occupancy = np.reshape(population.shares, (-1, 1, 1)) * population.occupancies(
-            self.policies
+        paid = guessed.paid(x) / np.reshape(guessed.temperatures, (-1, 1, 1))
+        occupancy = np.reshape(guessed.shares, (-1, 1, 1)) * guessed.occupancies(self.policies)
+        self.population = guessed.heated(
+            self._thermometer.add(paid, occupancy, self.policies, counts)
         )
-        factor = self._thermometer.add(paid, occupancy, self.policies, counts)
-        self.population = population = replace(population, temperatures=tuple(factor * guessed))
-        # Any policy is the soft optimum of τ·log π, which lends it the solver's derivatives.
-        solutions = [
-            solve_soft(
-                mdp, temperature * np.log(np.maximum(policy, 1e-12)), temperature, None, 1e-8
-            )
-            for mdp, temperature, policy in zip(
-                population.mdps, population.temperatures, self.policies, strict=True
-            )
-        ]
-        value, gradient = population.net_gradient(x, solutions, self.cost, self.rewards)
-        spent = population.cost(self.cost, x, solutions)
-        return Estimate(value, spent, self._error(episodes), gradient)
+        response = Followers.playing(self.population, x, self.policies).respond(x, tolerance=1e-8)
+        error = self._error(episodes)
+        return Estimate(
+            payoff.value(response), payoff.spent(response), error, payoff.gradient(response)
+        )
 
     def _fit_policies(self, episodes: Episodes) -> Sample:
         """Frequencies, by expectation-maximisation over types. Unseen states keep theirs."""

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stackelberg.core import validate
-from stackelberg.core.env import LEADER_ID, briefings
 from stackelberg.core.validate import Array
 from stackelberg.incentive.follower_type import checked_mdp
-from stackelberg.incentive.game import IncentiveGame
-from stackelberg.incentive.terms import TermOptions
+from stackelberg.incentive.payoff import Payoff
+from stackelberg.incentive.population import Population, tables_for
+from stackelberg.incentive.terms import Span, TermOptions, build_terms
 from stackelberg.learning.interval import allowance, value_range
 from stackelberg.learning.posterior import other_temperatures
 from stackelberg.learning.study import Study
@@ -88,11 +88,12 @@ def design_from_log(
     level = validate.number("level", level, 0.5, 0.9999)
     fit_temperature = validate.flag("fit_temperature", fit_temperature)
     rng = np.random.default_rng(validate.whole("seed", seed, low=0))
-    # The game only checks and holds the terms. No cycle can pay under this stand-in for the reward.
-    stand_in = np.full(checked_mdp(mdp).shape, -1e12)
-    game = IncentiveGame(mdp, leader_reward, stand_in, temperature, **terms)
-    logged = read_log(log, payments, mdp, game.payment_map)
-    study = Study(briefings(game, 1, False)[LEADER_ID], rng, fit_temperature, _PRIOR_WIDTH)
+    mdp, temperature = checked_mdp(mdp), validate.positive("temperature", temperature)
+    rewards = tables_for([mdp], "leader_reward", leader_reward)
+    table_of, cost, limits, _ = build_terms([mdp], lambda: Span.of([[mdp]], rewards), terms)
+    population = Population((mdp,), (1.0,), (temperature,), (table_of,))
+    logged, payoff = read_log(log, payments, mdp, table_of), Payoff(rewards, cost)
+    study = Study(population, payoff, limits, rng, fit_temperature, prior_width=_PRIOR_WIDTH)
     posterior = study.posterior
     for table, episodes in logged:
         posterior.add(episodes, table[None])
@@ -107,7 +108,7 @@ def design_from_log(
         .x
     )
     low, high = value_range(study, x, level, others + ends)
-    unpaid = objective.value(game.limits.low)
+    unpaid = objective.value(limits.low)
     hopeful = [others[-1], *(study.imagine(_HOPES[-1], 1.0, near) for near in ends)]
     hoped = max(study.objective(fit).design(rng, 0.3, [x]).value for fit in hopeful)
 
@@ -135,7 +136,7 @@ def design_from_log(
         unpaid=unpaid,
         warnings=tuple(warnings),
         episodes=sum(sample.size for sample in posterior.samples),
-        temperature=posterior.followers(study.fit).temperatures[0],
+        temperature=posterior.followers(study.fit).population.temperatures[0],
         reward=posterior.rewards(study.fit)[0],
-        payments=game.payment_columns(x),
+        payments=table_of.columns(x),
     )

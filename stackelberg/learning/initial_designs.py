@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from stackelberg.core.validate import Array
-from stackelberg.incentive.population import Population
-from stackelberg.mdp.soft import SoftSolution
+from stackelberg.incentive.response import Followers, Response
 from stackelberg.optimize.limits import Limits
 
 
@@ -16,31 +15,30 @@ class Hints:
     Both come from compromises: followers who care for the leader's reward as well as their own.
     """
 
-    def __init__(
-        self, followers: Population, rewards: Array, leader_rewards: Array, limits: Limits
-    ) -> None:
-        self.followers, self.rewards, self.limits = followers, rewards, limits
-        self.shares = np.array(followers.shares)
-        self.unpaid = followers.respond(limits.low, rewards)
+    def __init__(self, model: Followers, leader_rewards: Array, limits: Limits) -> None:
+        population, rewards = model.population, model.rewards
+        self.population, self.rewards, self.limits = population, rewards, limits
+        self.shares = np.array(population.shares)
+        self.unpaid = model.respond(limits.low)
         # At discount 1 a follower who gained from a cycle would never stop.
-        endless = any(mdp.discount == 1 for mdp in followers.mdps)
+        endless = any(mdp.discount == 1 for mdp in population.mdps)
         self.wishes = leader_rewards - (leader_rewards.max(initial=0.0) if endless else 0.0)
         self.regrets = np.array(
-            [np.nan_to_num(one.value[:, None] - one.q, posinf=0) for one in self.unpaid]
+            [np.nan_to_num(one.value[:, None] - one.q, posinf=0) for one in self.unpaid.solutions]
         )
-        self.before = _occupancies(self.unpaid)
-        size = np.ptp(rewards) + max(followers.temperatures)
+        self.before = np.array(self.unpaid.occupancies)
+        size = np.ptp(rewards) + max(population.temperatures)
         self.weight = size / (np.ptp(leader_rewards) or 1.0)
         """The weight at which the leader's reward is as large as the follower's."""
-        after = _occupancies(self._compromise(30 * self.weight))
+        after = np.array(self._compromise(30 * self.weight).occupancies)
         gain = np.einsum("t,tsa,tsa", self.shares, after - self.before, leader_rewards)
         self.stake = float(abs(gain) or np.abs(leader_rewards).max() or 1.0)
         self.regret = 3 * float(np.vdot(after, self.regrets) / after.sum()) or float(size)
         """The size of a change of reward that changes behaviour."""
-        payments = followers.payments[0]
+        payments = population.payments[0]
         unit = max(np.abs(payments(kind)).max() for kind in (payments.is_toll, ~payments.is_toll))
         self.scale = float(min(self.regret / (unit or 1.0), limits.farthest.max()) or 1.0)
-        self.softest = max(1.0, float(self.scale * unit) / min(followers.temperatures))
+        self.softest = max(1.0, float(self.scale * unit) / min(population.temperatures))
 
     def starts(self, rng: np.random.Generator) -> Iterator[Array]:
         """Generous designs, without end."""
@@ -60,26 +58,22 @@ class Hints:
             return shared
         if kind == 1:  # Anything, for variety.
             return rng.normal(0, self.regret * 10 ** rng.uniform(-0.7, 0.3), self.rewards.shape)
-        solutions = self._compromise(weight)
+        response = self._compromise(weight)
         if kind == 2:  # What the follower gives up for the compromise's actions.
-            policies = np.array([one.policy for one in solutions])
+            policies = np.array(response.policies)
             wanted: Array = policies * self.regrets - (1 - policies) * 0.1 * self.regret
             return wanted
         # More where the compromise goes more often, and less where it goes less.
-        shift = _occupancies(solutions) - self.before
+        shift = np.array(response.occupancies) - self.before
         return shift * float(self.regret * 10 ** rng.uniform(-0.5, 1) / (np.abs(shift).max() or 1))
 
-    def _compromise(self, weight: float) -> list[SoftSolution]:
+    def _compromise(self, weight: float) -> Response:
         rewards = self.rewards + weight * self.wishes
-        return self.followers.respond(self.limits.low, rewards, self.unpaid, 1e-6)
+        return Followers(self.population, rewards).respond(self.limits.low, self.unpaid, 1e-6)
 
     def _fit(self, tables: Array) -> Array:
         """The design that gives each coordinate the mean of the wanted entries that it covers."""
         low, weights = self.limits.low, self.shares[:, None, None]
-        cover = np.abs(self.followers.pull(low, list(weights * np.ones(tables.shape))))
-        wanted = self.followers.pull(low, list(weights * tables))
+        cover = np.abs(self.population.pull(low, list(weights * np.ones(tables.shape))))
+        wanted = self.population.pull(low, list(weights * tables))
         return np.clip(wanted / np.where(cover > 0, cover, 1.0), low, self.limits.high)
-
-
-def _occupancies(solutions: list[SoftSolution]) -> Array:
-    return np.array([solution.chain.occupancy() for solution in solutions])

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from stackelberg.core.validate import Array
-from stackelberg.incentive.costs import Behaviour
+from stackelberg.incentive.response import Followers
 from stackelberg.learning.posterior import Fit, Posterior, other_temperatures
 from stackelberg.learning.study import Study
 
@@ -89,13 +89,7 @@ def _edge(posterior: Posterior, centre: Fit, beyond: Fit, ceiling: float) -> Fit
 
 def _slope(study: Study, fit: Fit, x: Array) -> Array:
     """The gradient of the value of ``x`` in the fit's reward."""
-    population, cost = study.posterior.population, study.cost
-    extra = (fit.gain - 1) * np.array([table(x) for table in population.payments])
-    solutions = population.respond(x, study.posterior.table(fit.point) + extra)
-    by_reward = []
-    for i, solution in enumerate(solutions):
-        payments, reward = population.payments[i], study.leader_rewards[i]
-        charges = cost.gradient(x, Behaviour(solution.chain.occupancy(), solution.mdp, payments))[1]
-        net = reward if charges is None else reward - charges
-        by_reward.append(population.shares[i] * solution.return_gradient(net))
-    return np.append(by_reward, 0.0)
+    population = study.posterior.population
+    followers = Followers(population, study.posterior.table(fit.point))
+    response = followers.respond(x, paid=fit.gain * population.paid(x))
+    return np.append(response.in_rewards(study.payoff.slopes(response)[1]), 0.0)

@@ -6,7 +6,7 @@ nothing about shaping (Theorem 3 of Ma et al.), so the prior settles it; no desi
 
 import copy
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -14,16 +14,19 @@ import numpy as np
 from stackelberg.core.errors import DivergenceError
 from stackelberg.core.validate import Array
 from stackelberg.incentive.population import Population
+from stackelberg.incentive.response import Followers, Response
 from stackelberg.learning.curvature import Curvature, weigh
 from stackelberg.learning.sample import Sample
 from stackelberg.mdp.episodes import Episodes
-from stackelberg.mdp.soft import SoftSolution, solve_soft
+from stackelberg.mdp.soft import SoftSolution
 from stackelberg.optimize.limits import Limits
 
 _GAIN_PRECISION = 0.25
 """The prior on the logarithm of a fitted temperature has a standard deviation of 2."""
 _NEAR_NOMINAL = 0.4
 _BISECTIONS = 14
+_NO_X = np.zeros(0)
+"""A log gives tables of payments, which need not be those of any announcement."""
 _ACCURACY = 1e-7
 _CG_STEPS = 40
 _SMOOTH, _COOLING = 100.0, 6.0
@@ -42,18 +45,14 @@ class Fit:
     point: Array
     loss: float = math.inf
     """Minus the log-posterior, up to a constant."""
-    solutions: list[list[SoftSolution]] = field(default_factory=list)
+    responses: list[Response] = field(default_factory=list)
     counts: list[Array] = field(default_factory=list)
 
     @cached_property
     def scores(self) -> Array:
         """Each sample's gradient of the log-likelihood, as ``[sample, type, state, action]``."""
-        return np.array(
-            [
-                list(map(SoftSolution.pull_back_log_policy, solutions, counts))
-                for solutions, counts in zip(self.solutions, self.counts, strict=True)
-            ]
-        )
+        pairs = zip(self.responses, self.counts, strict=True)
+        return np.array([response.in_rewards(by_log_policy=counts) for response, counts in pairs])
 
     @property
     def gain(self) -> float:
@@ -96,7 +95,7 @@ class Posterior:
     def _renominated(self, fit: Fit) -> Fit:
         """Make the fitted temperature the nominal one, in whose units the prior is stated."""
         point = np.append(self.rewards(fit), 0.0)
-        self.population, self._guess = self.followers(fit), self._guess - fit.point[-1]
+        self.population, self._guess = self.followers(fit).population, self._guess - fit.point[-1]
         self._set_prior()
         return self.maximise(Fit(point))
 
@@ -124,8 +123,8 @@ class Posterior:
             fit = self._renominated(fit) if abs(fit.point[-1]) > _NEAR_NOMINAL else fit
             before = self.trust
             self.trust = [
-                min(1.0, 1 / _misfit(solutions, counts / trust))
-                for solutions, counts, trust in zip(fit.solutions, fit.counts, before, strict=True)
+                min(1.0, 1 / _misfit(response, counts / trust))
+                for response, counts, trust in zip(fit.responses, fit.counts, before, strict=True)
             ]
             fit = self.maximise(fit) if self.trust != before else fit
             if np.allclose(self.trust, before, rtol=0.2) and abs(fit.point[-1]) <= _NEAR_NOMINAL:
@@ -136,10 +135,9 @@ class Posterior:
         """The fitted ``[type, state, action]`` reward, in the units of the payments."""
         return self.table(fit.point) / fit.gain
 
-    def followers(self, fit: Fit) -> Population:
-        """The followers at their fitted temperatures."""
-        temperatures = tuple(one / fit.gain for one in self.population.temperatures)
-        return replace(self.population, temperatures=temperatures)
+    def followers(self, fit: Fit) -> Followers:
+        """The followers with their fitted rewards and temperatures."""
+        return Followers(self.population.heated(1 / fit.gain), self.rewards(fit))
 
     def table(self, point: Array) -> Array:
         return point[:-1].reshape(self.shape)
@@ -171,8 +169,7 @@ class Posterior:
         # A very cold likelihood is all kinks, on which steps stall. Gradual cooling passes them.
         stages, cooled, warmer = math.ceil(math.log(softness, _COOLING)), fit, copy.copy(self)
         for factor in np.geomspace(softness, 1, stages + 1):
-            temperatures = tuple(factor * one for one in self.population.temperatures)
-            warmer.population = replace(self.population, temperatures=temperatures)
+            warmer.population = self.population.heated(factor)
             cooled = warmer._descend(cooled, lean, steps, tolerance)
         return min(fit, cooled, key=lambda one: one.loss - float(lean @ one.point))
 
@@ -206,20 +203,13 @@ class Posterior:
         )
         fit = Fit(point, float(prior) / 2)
         for k, (sample, paid) in enumerate(zip(self.samples, self._paid, strict=True)):
-            nearby = warm.solutions[k] if k < len(warm.solutions) else [None] * len(population)
-            solutions = [
-                solve_soft(*arguments, tolerance=_ACCURACY)
-                for arguments in zip(
-                    population.mdps,
-                    rewards + fit.gain * paid,
-                    population.temperatures,
-                    nearby,
-                    strict=True,
-                )
-            ]
-            likelihood, counts = sample.attribute([one.log_policy for one in solutions])
+            nearby = warm.responses[k] if k < len(warm.responses) else None
+            response = Followers(population, rewards).respond(
+                _NO_X, nearby, _ACCURACY, fit.gain * paid
+            )
+            likelihood, counts = sample.attribute(response.log_policies)
             fit.loss -= self.trust[k] * likelihood
-            fit.solutions.append(solutions)
+            fit.responses.append(response)
             fit.counts.append(self.trust[k] * counts)
         return fit
 
@@ -229,7 +219,7 @@ class Posterior:
         answer, border = np.zeros(self.shape), np.zeros(self.shape)
         shifted, corner = np.zeros(self.shape), _GAIN_PRECISION
         for kind in range(self.shape[0]):
-            solutions = [one[kind] for one in fit.solutions]
+            solutions = [response.solutions[kind] for response in fit.responses]
             weights = _weights(
                 solutions, np.array(fit.counts)[:, kind], fit.scores[:, kind], damping
             )
@@ -238,7 +228,7 @@ class Posterior:
             if self.fit_temperature:
                 for solution, weight, paid in zip(solutions, weights, self._paid, strict=True):
                     change = solution.push_forward(fit.gain * paid[kind])
-                    border[kind] += solution.pull_back_log_policy(weigh(weight, change))
+                    border[kind] += solution.pull_back(None, weigh(weight, change))
                     corner += np.vdot(change, weigh(weight, change))
                 shifted[kind] = curvature.solve(border[kind], *limits)
         # The gain is one more unknown, which a Schur complement adds to the types' own solves.
@@ -258,11 +248,9 @@ class Posterior:
         population, trial = self.population, Fit(point)
         try:
             if population.mdps[0].discount == 1:
-                richest = self.table(point) + trial.gain * self._most
-                for arguments in zip(
-                    population.mdps, richest, population.temperatures, strict=True
-                ):
-                    solve_soft(*arguments)
+                Followers(population, self.table(point)).respond(
+                    _NO_X, paid=trial.gain * self._most
+                )
             return self.evaluate(point, warm)
         except DivergenceError:
             return trial
@@ -299,10 +287,10 @@ def other_temperatures(posterior: Posterior, centre: Fit, rise: float) -> list[F
     return ends
 
 
-def _misfit(solutions: list[SoftSolution], counts: Array) -> float:
+def _misfit(response: Response, counts: Array) -> float:
     """A sample's deviance, as a multiple of the most that chance would explain."""
     visits, seen = counts.sum(axis=2, keepdims=True), counts > 1e-9
-    log_policy = np.array([solution.log_policy for solution in solutions])
+    log_policy = np.array(response.log_policies)
     frequencies = (counts / np.maximum(visits, 1e-300))[seen]
     deviance = 2 * counts[seen] @ (np.log(frequencies) - log_policy[seen])
     plausible = np.minimum(3 * visits * np.exp(log_policy), 1.0)

@@ -4,15 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from stackelberg.core.briefing import Briefing
 from stackelberg.core.errors import InputError
 from stackelberg.core.validate import Array
-from stackelberg.incentive.objective import Belief
+from stackelberg.incentive.payoff import Payoff
+from stackelberg.incentive.population import Population
+from stackelberg.incentive.robust import AmbiguitySet, Doubt
 from stackelberg.learning.design_objective import DesignObjective
 from stackelberg.learning.posterior import Fit, Posterior, other_temperatures
 from stackelberg.mdp.episodes import Episodes
+from stackelberg.optimize.limits import Limits
 from stackelberg.optimize.search.global_search import Found
 
+_NO_DOUBT = Doubt(None, None, 0)
 _PRIOR_WIDTH = 0.15
 _HOPE, _WHIM = 2.0, 0.3
 """What ``imagine`` is given for a hopeful fit."""
@@ -33,20 +36,22 @@ class Study:
 
     def __init__(
         self,
-        briefing: Briefing,
+        population: Population,
+        payoff: Payoff,
+        limits: Limits,
         rng: np.random.Generator,
         fit_temperature: bool,
+        doubt: Doubt = _NO_DOUBT,
         prior_width: float = _PRIOR_WIDTH,
     ) -> None:
-        population, self.doubt = briefing.population, briefing.doubt
-        if self.doubt.models:
+        if doubt.models:
             raise InputError(
                 "a leader who learns the follower's reward is not told robust.models, and cannot "
                 "design for them: use GradientDesign, or leave them out"
             )
-        self.limits, self.cost, self.rng = briefing.limits, briefing.cost, rng
-        self.leader_rewards = population.tables("reward", briefing.reward)
-        wishes = self.leader_rewards - np.median(self.leader_rewards)
+        self.limits, self.payoff, self.rng, self.doubt = limits, payoff, rng, doubt
+        assert payoff.rewards is not None
+        wishes = payoff.rewards - np.median(payoff.rewards)
         self.wishes = wishes / (np.abs(wishes).max() or 1.0)
         """The direction in which a follower's reward becomes more like the leader's."""
         self.posterior = Posterior(population, self.limits, prior_width, fit_temperature)
@@ -58,9 +63,9 @@ class Study:
 
     def objective(self, *fits: Fit) -> DesignObjective:
         """The design problem if the follower is as a fit says; of several, the mean."""
-        models = [(self.posterior.followers(fit), self.posterior.rewards(fit)) for fit in fits]
-        belief = Belief(models, self.doubt.temperatures, self.doubt.criterion or "mean")
-        return DesignObjective(belief, self.leader_rewards, self.cost, self.limits)
+        models, (temperatures, criterion, _) = list(map(self.posterior.followers, fits)), self.doubt
+        ambiguity = AmbiguitySet(models, temperatures, criterion or "mean")
+        return DesignObjective(ambiguity, self.payoff, self.limits)
 
     def imagine(self, hope: float, whim: float, near: Fit | None = None) -> Fit:
         """Another follower that the data allow: the fit under a prior whose mean has moved.
@@ -81,7 +86,7 @@ class Study:
         its predictions still fail, it is not trusted even nearby.
         """
         posterior, predicted = self.posterior, self.objective(self.fit).value(x)
-        posterior.add(episodes, np.array([table(x) for table in posterior.population.payments]))
+        posterior.add(episodes, posterior.population.paid(x))
         self._tried.append(x)
         self.fit = posterior.refit(self.fit)
         objective = self.objective(self.fit)
@@ -136,7 +141,7 @@ class Study:
         if not (limits.high > limits.low).any():
             return None
         limits = replace(limits, max_sites=self.limits.max_sites)
-        objective = DesignObjective(hoped.outlook.belief, self.leader_rewards, self.cost, limits)
+        objective = DesignObjective(hoped.ambiguity, self.payoff, limits)
         found = objective.design(self.rng, _EFFORT)
         gain = found.value - objective.value(limits.low)
         return (

@@ -12,18 +12,19 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import cloudpickle
 import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import ArrayLike
 
+from stackelberg.continuous.briefing import ContinuousBriefing
 from stackelberg.continuous.utility import Function, Utility
 from stackelberg.core import validate
 from stackelberg.core.agent import Leader, Round
 from stackelberg.core.boxes import Clip, flat_box, inside, units
-from stackelberg.core.briefing import Briefing
+from stackelberg.core.briefing import LeaderBriefing
 from stackelberg.core.env import (
     LEADER_ID,
     MAX_MAGNITUDE,
@@ -33,7 +34,7 @@ from stackelberg.core.env import (
 )
 from stackelberg.core.errors import InputError
 from stackelberg.core.game import Game
-from stackelberg.core.seats import first_seed, seat
+from stackelberg.core.seats import check_needs, first_seed, seat
 from stackelberg.core.software import file_digest, installed
 from stackelberg.core.streams import LEADER, Streams
 from stackelberg.core.validate import Array
@@ -95,25 +96,29 @@ class LiveSession:
         else:
             self._restore(_saved)
 
-    def _briefing(self, played: int = 0) -> Briefing:
+    def _briefing(self, played: int = 0) -> LeaderBriefing:
         """What a leader is told who takes over after so many rounds."""
         leader, setting, box, utility = self._parts.values()
         rounds = max(1, self.rounds - played)
         if isinstance(setting, Game):
             env = StackelbergEnv(setting, rounds, coupled=leader.coupled, batch=1)
             observations, infos = env.reset(seed=[self._seed])
-            briefing: Briefing = infos[LEADER_ID]["briefing"]
+            briefing: Any = infos[LEADER_ID]["briefing"]
             self._seen = observations[LEADER_ID]
         else:
-            briefing = Briefing(action_space=setting, rounds=rounds, project=Clip(setting))
+            briefing = ContinuousBriefing(
+                action_space=setting, rounds=rounds, project=Clip(setting)
+            )
             self._seen = {"announced": Clip(setting)(np.zeros((1, *setting.shape)))}
             if box is not None:
                 briefing.response_space = box
                 self._seen["response"] = Clip(box)(np.zeros((1, *box.shape)))
             if utility is not None:
                 briefing.utility = Utility("leader", utility, setting, box)
+        extras = setting.extras if isinstance(setting, Game) else ()
+        check_needs(leader, briefing, [*self._seen, *extras])
         self._space, self._project = briefing.action_space, briefing.project
-        return briefing
+        return cast(LeaderBriefing, briefing)
 
     @property
     def finished(self) -> bool:

@@ -10,8 +10,9 @@ from stackelberg.core.compiled import kernel
 from stackelberg.core.errors import DivergenceError
 from stackelberg.core.validate import Array
 from stackelberg.mdp.banded import BandedSolver
+from stackelberg.mdp.dynamics import frozen
 from stackelberg.mdp.krylov import KrylovSolver
-from stackelberg.mdp.model import MDP, frozen
+from stackelberg.mdp.model import MDP
 from stackelberg.mdp.pattern import Indices, Pattern, pattern_of
 
 TOLERANCE = 1e-11

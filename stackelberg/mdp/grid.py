@@ -11,7 +11,8 @@ from scipy import sparse
 from stackelberg.core import validate
 from stackelberg.core.errors import InputError
 from stackelberg.core.validate import Array
-from stackelberg.mdp.model import MDP, Layout
+from stackelberg.mdp.dynamics import Layout
+from stackelberg.mdp.model import MDP
 
 ACTIONS = ("right", "left", "up", "down")
 MOVES = np.array([(0, 1), (0, -1), (-1, 0), (1, 0)])

@@ -53,29 +53,25 @@ class SoftSolution:
         """The follower's value, entropy bonus included."""
         return float(self.mdp.initial @ self.value)
 
-    def pull_back(self, gradient: Array) -> Array:
-        """A gradient G in Q*, as a gradient in the reward: ``G + π·M⁻ᵀ(γPᵀG)``.
+    def pull_back(self, by_occupancy: Array | None, by_log_policy: Array | None = None) -> Array:
+        """Gradients in the occupancy and in ``log π``, as a gradient in the reward.
 
-        It is Proposition 2 of Ma et al. for all pairs at once, at the price of one linear solve.
+        They are first made one gradient G in Q*, which then gives ``G + π·M⁻ᵀ(γPᵀG)``. That is
+        Proposition 2 of Ma et al. for all pairs at once, at the price of one linear solve.
         """
+        in_q, coldness, chain = np.zeros(self.mdp.shape), 1 / self.temperature, self.chain
+        if by_occupancy is not None:
+            values = chain.values(by_occupancy, "return")
+            in_q += chain.occupancy() * self._advantage(by_occupancy, values, coldness)
+        if by_log_policy is not None:
+            in_q += (by_log_policy - self.policy * by_log_policy.sum(axis=1)[:, None]) * coldness
         inflow = np.zeros(self.mdp.states)
-        _scatter(*self._rows, np.ascontiguousarray(gradient), inflow)
-        return gradient + self.policy * self.chain.solve(inflow, True, "adjoint")[:, None]
-
-    def pull_back_log_policy(self, gradient: Array) -> Array:
-        """A gradient in ``log π``, as a gradient in the reward."""
-        centred = gradient - self.policy * gradient.sum(axis=1, keepdims=True)
-        return self.pull_back(centred / self.temperature)
+        _scatter(*self._rows, in_q, inflow)
+        return in_q + self.policy * chain.solve(inflow, True, "adjoint")[:, None]
 
     def push_forward(self, change: Array) -> Array:
         """The change of ``log π`` for a small change of the reward."""
         return self._advantage(change, self.chain.values(change), 1 / self.temperature)
-
-    def return_gradient(self, reward: Array) -> Array:
-        """The gradient, in the follower's reward, of the policy's return of another ``reward``."""
-        chain = self.chain
-        advantage = self._advantage(reward, chain.values(reward, "return"), 1 / self.temperature)
-        return self.pull_back(chain.occupancy() * advantage)
 
     def _advantage(self, reward: Array, values: Array, factor: float) -> Array:
         advantage = np.empty(self.mdp.shape)

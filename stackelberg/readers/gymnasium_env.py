@@ -8,8 +8,8 @@ import numpy as np
 from stackelberg.core import validate
 from stackelberg.core.errors import InputError
 from stackelberg.core.validate import Array
-from stackelberg.mdp.model import MDP, Layout
-from stackelberg.readers.transitions import Transitions
+from stackelberg.mdp.dynamics import Layout
+from stackelberg.readers.transitions import Model, Transitions
 
 _GRID_ACTIONS = {
     "FrozenLakeEnv": {"left": (0, -1), "down": (1, 0), "right": (0, 1), "up": (-1, 0)},
@@ -17,7 +17,7 @@ _GRID_ACTIONS = {
 }
 
 
-def read_environment(env: Any, discount: float) -> tuple[MDP, Array]:
+def read_environment(kind: type[Model], env: Any, discount: float) -> tuple[Model, Array]:
     """The model in ``env.unwrapped.P``, and the expected reward of each state and action.
 
     Termination belongs to a transition: Taxi enters the same state with and without it. Wrappers,
@@ -56,7 +56,7 @@ def read_environment(env: Any, discount: float) -> tuple[MDP, Array]:
     states, actions, successors = ids.astype(np.intp).T
     shape = (len(start), int(actions.max()) + 1)
     transitions = Transitions(shape, states * shape[1] + actions, successors, chances, ends != 0)
-    mdp = transitions.model(initial=start, discount=discount, **_picture(inner))
+    mdp = transitions.model(kind, initial=start, discount=discount, **_picture(inner))
     return mdp, transitions.expected(rewards)
 
 

@@ -10,10 +10,10 @@ import numpy as np
 from stackelberg.core import validate
 from stackelberg.core.errors import InputError
 from stackelberg.core.validate import Array
-from stackelberg.mdp.model import MDP, ROUNDING
+from stackelberg.mdp.dynamics import ROUNDING, Dynamics
 from stackelberg.readers import cells
 from stackelberg.readers.table import Column, File, Indices, Table
-from stackelberg.readers.transitions import Transitions
+from stackelberg.readers.transitions import Model, Transitions
 from stackelberg.readers.typos import near_ids
 
 STATE = Column("idstatefrom from from_state state_from current_state source s obs observation")
@@ -30,19 +30,23 @@ _COLUMNS = {
 }
 
 
-def read_model(path: File, discount: float, initial: Any = None) -> tuple[MDP, Array]:
+def read_model(
+    kind: type[Model], path: File, discount: float, initial: Any = None
+) -> tuple[Model, Array]:
     """The model, and the expected reward of each state and action.
 
     ``initial`` is an id from the file, ``{id: probability}`` or a distribution over the states.
     """
-    mdp, rewards = _read(path, discount, initial, _COLUMNS)
+    mdp, rewards = _read(kind, path, discount, initial, _COLUMNS)
     return mdp, rewards["reward"]
 
 
-def read_game(path: File, discount: float, initial: Any = None) -> tuple[MDP, Array, Array]:
+def read_game(
+    kind: type[Model], path: File, discount: float, initial: Any = None
+) -> tuple[Model, Array, Array]:
     """The model, the leader's reward from a column ``leader_reward``, and the follower's."""
     columns = _COLUMNS | {"leader_reward": Column(numeric=True, required=False)}
-    mdp, rewards = _read(path, discount, initial, columns)
+    mdp, rewards = _read(kind, path, discount, initial, columns)
     if "leader_reward" not in rewards:
         raise InputError(
             f"{path} does not say what the leader wants: add a column leader_reward, "
@@ -52,8 +56,8 @@ def read_game(path: File, discount: float, initial: Any = None) -> tuple[MDP, Ar
 
 
 def _read(
-    path: File, discount: float, initial: Any, columns: Mapping[str, Column]
-) -> tuple[MDP, dict[str, Array]]:
+    kind: type[Model], path: File, discount: float, initial: Any, columns: Mapping[str, Column]
+) -> tuple[Model, dict[str, Array]]:
     validate.number("discount", discount, 0.0, 1.0)
     table = Table(path, columns)
     table.refuse_unknown("terminated", "no transition ends the episode", _yes_and_no)
@@ -74,7 +78,7 @@ def _read(
     start = _start(initial, states)
     try:
         mdp = listed.model(
-            initial=start, discount=discount, state_names=states, action_names=actions
+            kind, initial=start, discount=discount, state_names=states, action_names=actions
         )
     except InputError as error:
         raise InputError(f"{table.name}: {error}") from None
@@ -92,7 +96,9 @@ def _yes_and_no(heading: str, distinct: list[str], codes: Indices) -> bool:
     return True in marks and (False in marks or bool(re.search("term|end|final|done", heading)))
 
 
-def _refuse_mistyped_states(table: Table, listed: Transitions, mdp: MDP, has_start: bool) -> None:
+def _refuse_mistyped_states(
+    table: Table, listed: Transitions, mdp: Dynamics, has_start: bool
+) -> None:
     """A slip makes a new state: as a successor a terminal one, and else one that nothing enters."""
     names, sources = mdp.state_names or (), listed.pairs // mdp.actions
     entries = np.bincount(listed.successors, minlength=mdp.states)
@@ -128,7 +134,7 @@ def _refuse_mistyped_states(table: Table, listed: Transitions, mdp: MDP, has_sta
             raise dead_end(typed, problem)
 
 
-def _refuse_mistyped_actions(table: Table, taken: Indices, mdp: MDP) -> None:
+def _refuse_mistyped_actions(table: Table, taken: Indices, mdp: Dynamics) -> None:
     """A slip makes an action that one state has, in place of one that other states have."""
     names, offered = mdp.action_names or (), mdp.available[~mdp.terminal]
     uses = offered.sum(axis=0)

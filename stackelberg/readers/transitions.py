@@ -1,6 +1,6 @@
 """A model from a list of transitions, wherever the list came from."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +8,9 @@ from scipy import sparse
 
 from stackelberg.core.errors import InputError
 from stackelberg.core.validate import Array
-from stackelberg.mdp.model import MAX_PAIRS, MDP
+from stackelberg.mdp.dynamics import MAX_PAIRS, Dynamics
+
+Model = TypeVar("Model", bound=Dynamics)
 
 _FREE_PAIRS, _PAIRS_PER_TRANSITION = 2_000_000, 20
 """A model holds tables of every state and action, listed or not. It may have the first number of
@@ -25,7 +27,7 @@ class Transitions(NamedTuple):
     chances: Array
     ends: NDArray[np.bool_]
 
-    def model(self, **settings: Any) -> MDP:
+    def model(self, kind: type[Model], **settings: Any) -> Model:
         """An action that is not listed is unavailable, and a state with none ends the episode."""
         states, actions = self.shape
         most = min(max(_FREE_PAIRS, _PAIRS_PER_TRANSITION * len(self.pairs)), MAX_PAIRS)
@@ -44,7 +46,7 @@ class Transitions(NamedTuple):
             shape=(states * actions, states),
         )
         ending = self._total(self.chances * self.ends)
-        return MDP(matrix, terminal=final, ending=ending, available=available, **settings)
+        return kind(matrix, terminal=final, ending=ending, available=available, **settings)
 
     def expected(self, rewards: Array) -> Array:
         """The mean of each transition's reward, as ``[state, action]``."""

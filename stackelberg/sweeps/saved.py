@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from stackelberg.core.errors import InputError
 from stackelberg.core.game import Exhibit
-from stackelberg.core.result import FIGURES, Run
+from stackelberg.core.result import FIGURES
+from stackelberg.core.run import Run
 from stackelberg.sweeps.archive import document, opened
 from stackelberg.sweeps.folder import Label, Labels
 from stackelberg.sweeps.parameters import suggest

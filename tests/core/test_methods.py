@@ -1,10 +1,12 @@
 """A result says which algorithm ran, and a batch's own faults are not hidden."""
 
+from typing import get_type_hints
+
 import numpy as np
 import pytest
-from every_game import small_game
+from every_game import KINDS, small_game
 
-from stackelberg import Leader, Pairing, QuadraticGame, sweep
+from stackelberg import Follower, Leader, Pairing, QuadraticGame, StackelbergEnv, sweep
 from stackelberg.agents import AdaptiveDesign, BestResponse, GradientDesign, HiC, InferenceDesign
 from stackelberg.commitments.schedules import power_law
 
@@ -60,3 +62,38 @@ def test_a_failure_that_only_a_batch_shows_is_raised():
     assert pairing.play().rounds == 2
     with pytest.raises(RuntimeError, match=r"in a batch, but none fails alone.*size 1"):
         pairing.play_many(range(64))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_briefings_hold_what_their_classes_declare(kind):
+    env = StackelbergEnv(small_game(kind)[0], 1, coupled=True)
+    for agent, info in env.reset(seed=0)[1].items():
+        declared = set(get_type_hints(type(info["briefing"])))
+        absent = {"leader_reward"} if (kind, agent) == ("inference", "follower_0") else set()
+        assert set(vars(info["briefing"])) == declared - absent
+
+
+class Watcher(Leader):
+    needs = ("episodes", "visits")
+
+    def act(self, observation):
+        return observation["announced"]
+
+
+class Counter(Follower):
+    def begin(self, briefing, rng):
+        self.space, self.moves = briefing.action_space, 0
+
+    def act(self, observation):
+        self.moves += 1
+        return self.space.high
+
+    def report(self):
+        return {"moves": self.moves}
+
+
+def test_needs_can_name_observations_and_a_follower_can_report():
+    result = Pairing(small_game("incentive")[0], Watcher(), Counter(), 3).play()
+    assert result.report == {"follower_moves": 3}
+    with pytest.raises(ValueError, match=r"needs 'episodes'.*observes announced, readings"):
+        Pairing(small_game("inference")[0], Watcher(), Counter(), 3)

@@ -10,7 +10,7 @@ from stackelberg.inference import forward_backward
 
 
 def drawn(small, count, seed=0):
-    policies = [one.policy for one in small.game.problem.respond(small.x)]
+    policies = small.game.followers.respond(small.x).policies
     return small.game.observer.sample(
         policies, [count] * len(policies), np.random.default_rng(seed)
     )

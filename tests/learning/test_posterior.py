@@ -28,7 +28,7 @@ def observed(types=1, count=40, fit_temperature=True):
         temperature=0.7,
         max_payment=3.0,
     )
-    posterior = Posterior(game.followers, game.limits, 1.0, fit_temperature)
+    posterior = Posterior(game.followers.population, game.limits, 1.0, fit_temperature)
     for x in 2 * rng.random((3, 8)):
         parts = [sample_episodes(mdp, game.response(x, i), count, rng) for i in range(types)]
         posterior.add(Episodes.join(parts), np.array([game.payments(x)] * types))

@@ -67,7 +67,7 @@ def test_extreme_temperatures_and_discounts(name):
         model = mdp.replace(discount=discount)
         solution = solve_soft(model, follower, temperature)
         assert bellman_residual(model, follower, solution) < 1e-12 * (100 + solution.magnitude)
-        assert np.isfinite(solution.return_gradient(leader)).all()
+        assert np.isfinite(solution.pull_back(leader)).all()
         spread = sparse.kron(sparse.eye_array(mdp.states), np.ones((1, mdp.actions)))
         moves = spread.multiply(solution.policy.ravel()) @ model.transitions
         visits = solution.chain.visits()
@@ -81,7 +81,7 @@ def test_derivatives_of_the_log_policy(name):
     solution = solve_soft(mdp, reward, 0.5)
     up, down = (solve_soft(mdp, reward + h * change, 0.5).log_policy for h in (1e-5, -1e-5))
     np.testing.assert_allclose(solution.push_forward(change), (up - down) / 2e-5, atol=1e-3)
-    pulled = np.vdot(solution.pull_back_log_policy(weights), change)
+    pulled = np.vdot(solution.pull_back(None, weights), change)
     assert pulled == pytest.approx(np.vdot(weights, solution.push_forward(change)), rel=1e-7)
 
 

@@ -54,7 +54,7 @@ def _sizes(problem: InferenceProblem, limits: Limits) -> tuple[int, int]:
     observer = problem.observer
     # In multiplications of the forward pass: one sequence, and the solves of one evaluation.
     sequence = observer.work + 400 * (observer.horizon + 1)
-    solves = sum(400_000 + 300 * mdp.transitions.nnz for mdp in problem.followers.mdps)
+    solves = sum(400_000 + 300 * mdp.transitions.nnz for mdp in problem.followers.population.mdps)
     samples = min(int(np.clip(5e6 // sequence, 64, 1000)), observer.most_samples // 20)
     affordable = max(100, 6e10 / (samples * sequence + solves))
     return samples, int(min(affordable, 250 * (1 + len(limits.low) ** 0.8)))
@@ -70,10 +70,10 @@ def _ranked(
     seed = rng.integers(2**63)
 
     def judge(x: Array) -> tuple[float, float]:
-        solutions = problem.respond(x)
-        evidence = problem.evidence(solutions, samples, np.random.default_rng(seed))
+        response = problem.followers.respond(x)
+        evidence = problem.evidence(response, samples, np.random.default_rng(seed))
         error = problem.worth * conditional_entropy(evidence, problem.prior).error
-        return problem.value(x, solutions, evidence), error
+        return problem.value(response, evidence), error
 
     # Paying nothing gets the benefit of the doubt, so that luck in the samples cannot displace it.
     least, doubt = judge(limits.low)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stackelberg import Briefing, Leader
+from stackelberg import InferenceBriefing, Leader
 from stackelberg.agents.leaders.inference.design import design
 from stackelberg.core import validate
 from stackelberg.core.agent import Observation
@@ -26,7 +26,7 @@ class GlobalInferenceDesign(Leader):
         self.start, self.progress = validate.start(start), progress
         self.effort = validate.effort(effort)
 
-    def begin(self, briefing: Briefing, rng: np.random.Generator) -> None:
+    def begin(self, briefing: InferenceBriefing, rng: np.random.Generator) -> None:
         problem, limits = InferenceProblem.from_briefing(briefing), briefing.limits
         starts = [] if self.start is None else [limits.first(self.start)]
         self.x = design(problem, limits, rng, self.effort, starts, self.progress)[0]

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stackelberg import Briefing, InputError, Leader
+from stackelberg import InferenceBriefing, InputError, Leader
 from stackelberg.agents.leaders.inference.repertoire import Repertoire, Suspects, suspects
 from stackelberg.core import validate
 from stackelberg.core.agent import Observation, Round
 from stackelberg.core.validate import Array
+from stackelberg.incentive.payoff import Payoff
 from stackelberg.inference.entropy import posterior
 from stackelberg.inference.problem import InferenceProblem
 
@@ -41,7 +42,7 @@ class Identification(Leader):
         self.start = validate.start(start)
         self.effort = validate.effort(effort)
 
-    def begin(self, briefing: Briefing, rng: np.random.Generator) -> None:
+    def begin(self, briefing: InferenceBriefing, rng: np.random.Generator) -> None:
         if not briefing.fixed_type:
             raise InputError(
                 "Identification needs one follower throughout, but this game draws a new type for "
@@ -50,36 +51,37 @@ class Identification(Leader):
         self.problem, limits = InferenceProblem.from_briefing(briefing), briefing.limits
         start = None if self.start is None else limits.first(self.start)
         self.repertoire = Repertoire.shared(self.problem, limits, self.effort, start)
-        self.x, self.solutions, _ = self.repertoire.first[0]
+        self.response = self.repertoire.first[0].response
         self.met: set[Suspects] = set()
         self.belief, self.log_likelihood = self.problem.prior, np.zeros(len(briefing.types))
         self.episodes, self.spent = 0, np.zeros(len(self.belief))
 
     def resume(
-        self, briefing: Briefing, rng: np.random.Generator, strategy: Array, past: Sequence[Round]
+        self,
+        briefing: InferenceBriefing,
+        rng: np.random.Generator,
+        strategy: Array,
+        past: Sequence[Round],
     ) -> None:
         self.begin(briefing, rng)
         for observation, reward in past:
-            self.x = observation["announced"]
-            self.solutions = self.problem.respond(self.x)
+            self.response = self.problem.followers.respond(observation["announced"])
             self.observe(observation, reward)
 
     def act(self, observation: Observation) -> Array:
         if self.redesign and self.episodes:
             self.met.add(suspects(self.belief))
-            self.x, self.solutions, _ = self.repertoire.best(self.belief, sorted(self.met))
-        return self.x.copy()
+            self.response = self.repertoire.best(self.belief, sorted(self.met)).response
+        return self.response.x.copy()
 
     def observe(self, observation: Observation, reward: float) -> None:
         problem, readings = self.problem, observation["readings"]
-        logs = self.log_likelihood + problem.recorded(self.solutions, readings).sum(axis=0)
+        logs = self.log_likelihood + problem.recorded(self.response, readings).sum(axis=0)
         if not (belief := posterior(logs, problem.prior)).any():
             raise InputError("no one type can have produced all the readings so far")
         self.log_likelihood, self.belief = logs, belief
         self.episodes += len(readings)
-        for kind, sure in enumerate(np.eye(len(belief))):
-            followers = problem.believing(sure).followers
-            self.spent[kind] += followers.cost(problem.cost, self.x, self.solutions)
+        self.spent += Payoff(None, problem.cost).spent_by_type(self.response)
         self.finished = bool(self.belief.max() >= self.confidence)
 
     def report(self) -> dict[str, Any]:

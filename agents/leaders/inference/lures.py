@@ -7,18 +7,18 @@ to one type, the others, who differ from it a little, each prefer one of them.
 import numpy as np
 
 from stackelberg.core.validate import Array
+from stackelberg.incentive.response import Followers, Response
 from stackelberg.inference.problem import InferenceProblem
-from stackelberg.mdp.soft import SoftSolution, solve_soft
 from stackelberg.optimize.limits import Limits
 
-_NEWTON_STEPS = 8
+_NEWTON_STEPS, _TOLERANCE = 8, 1e-3
 
 
 class Lures:
     """Draws such designs at random."""
 
     def __init__(self, problem: InferenceProblem, limits: Limits) -> None:
-        self.problem, self.limits, followers = problem, limits, problem.followers
+        self.problem, self.limits, followers = problem, limits, problem.followers.population
         wandering = [mdp.available / mdp.available.sum(1, keepdims=True) for mdp in followers.mdps]
         met = np.abs(followers.pull(limits.low, followers.occupancies(np.array(wandering))))
         self.nearness = (met**0.25 + 1e-12) * (limits.high > limits.low)
@@ -27,14 +27,15 @@ class Lures:
     def draw(self, base: Array, count: int, rng: np.random.Generator) -> Array:
         """``base`` with ``count`` more payments, each of which gains one type the same amount."""
         kind = int(rng.choice(len(self.problem.prior), p=self.problem.prior))
-        before = self._solve(kind, base, None)
-        gain = before.temperature * rng.exponential()
+        alone = self.problem.followers.only(kind)
+        before = alone.respond(base, tolerance=_TOLERANCE)
+        gain = alone.population.temperatures[0] * rng.exponential()
         if np.array_equal(base, self.limits.low):
-            gain += float(np.ptp(before.value)) * 10 ** rng.uniform(-2.5, -0.3)
+            gain += float(np.ptp(before.solutions[0].value)) * 10 ** rng.uniform(-2.5, -0.3)
         count = min(count, int(np.count_nonzero(self.nearness)))
         x = base.copy()
         for k in rng.choice(len(x), count, replace=False, p=self.nearness / self.nearness.sum()):
-            x[k] = self._amount(kind, base, k, before, gain, rng)
+            x[k] = self._amount(alone, base, k, before, gain, rng)
         return x
 
     def typical_amount(self, rng: np.random.Generator) -> float:
@@ -44,29 +45,24 @@ class Lures:
 
     def _amount(
         self,
-        kind: int,
+        alone: Followers,
         base: Array,
         k: int,
-        before: SoftSolution,
+        before: Response,
         gain: float,
         rng: np.random.Generator,
     ) -> float:
         """Newton's method from above, which is safe as the value is convex in a payment."""
-        payments, x, solution = self.problem.followers.payments[kind], base.copy(), before
+        payments, x, response = alone.population.payments[0], base.copy(), before
         # Twice the spread of the values outweighs any detour.
-        x[k] = min(self.limits.high[k], x[k] + 2 * (np.ptp(before.value) + gain))
+        x[k] = min(self.limits.high[k], x[k] + 2 * (np.ptp(before.solutions[0].value) + gain))
         if payments.is_toll[k]:
             return float(base[k] + (x[k] - base[k]) * 10 ** rng.uniform(-2, 0))
         for _ in range(_NEWTON_STEPS):
-            solution = self._solve(kind, x, solution)
-            excess = solution.start_value - before.start_value - gain
-            slope = payments.pull(x, solution.chain.occupancy())[k]
-            if excess < 0.2 * before.temperature or slope <= 0:
+            response = alone.respond(x, response, _TOLERANCE)
+            excess = response.value - before.value - gain
+            slope = payments.pull(x, response.occupancies[0])[k]
+            if excess < 0.2 * alone.population.temperatures[0] or slope <= 0:
                 break
             x[k] = max(base[k], x[k] - excess / slope)
         return float(x[k])
-
-    def _solve(self, kind: int, x: Array, warm: SoftSolution | None) -> SoftSolution:
-        followers = self.problem.followers
-        reward = self.problem.rewards[kind] + followers.payments[kind](x)
-        return solve_soft(followers.mdps[kind], reward, followers.temperatures[kind], warm, 1e-3)

@@ -7,9 +7,10 @@ import numpy as np
 
 from stackelberg.agents.leaders.inference.lures import Lures
 from stackelberg.core.validate import Array
+from stackelberg.incentive.response import Response
 from stackelberg.inference.entropy import bits
 from stackelberg.inference.observer import Evidence
-from stackelberg.inference.problem import InferenceProblem, Solutions
+from stackelberg.inference.problem import InferenceProblem
 from stackelberg.optimize.lbfgs import Evaluate, climb
 from stackelberg.optimize.limits import Limits
 from stackelberg.optimize.search.objective import EXACT, Objective, Stage
@@ -34,23 +35,23 @@ class SampledObjective(Objective):
         self.lures = Lures(problem, limits)
         self.stake = problem.worth * float(bits(problem.prior)) or 1.0
         self.scale = self.lures.typical_amount(rng)
-        self.temperature = min(problem.followers.temperatures)
+        self.temperature = min(problem.followers.population.temperatures)
         self.softest = max(1.0, 0.3 * self.scale / self.temperature)
         every = problem.observer.every_sequence
         exact = every is not None and len(every) <= samples
         self.tolerance = 0.0 if exact else 0.04 * self.stake / math.sqrt(samples)
         self._climb_seed, self._judge_seed = rng.integers(2**63, size=2)
-        self._warm: Solutions | None = None
+        self._warm: Response | None = None
         self._best = -math.inf, limits.low
 
     def evaluate(self, x: Array, stage: Stage = EXACT) -> tuple[float, Array]:
         sample = self._sample(x, stage, self.samples, self._climb_seed)
         weight = stage.cost_weight
-        return self.problem.value(x, *sample, weight), self.problem.gradient(x, *sample, weight)
+        return self.problem.value(*sample, weight), self.problem.gradient(*sample, weight)
 
     def value(self, x: Array) -> float:
         sample = self._sample(x, EXACT, _JUDGING * self.samples, self._judge_seed)
-        value = self.problem.value(x, *sample)
+        value = self.problem.value(*sample)
         if value > self._best[0]:
             self._best = value, x
         return value
@@ -75,11 +76,11 @@ class SampledObjective(Objective):
 
         def look(x: Array) -> float:
             sample = self._sample(x, stage, self.samples // 2, self._climb_seed)
-            return self.problem.value(x, *sample, stage.cost_weight)
+            return self.problem.value(*sample, stage.cost_weight)
 
         return sorted(map(self.limits, drawn), key=look, reverse=True)[:count]
 
-    def _sample(self, x: Array, stage: Stage, count: int, seed: int) -> tuple[Solutions, Evidence]:
-        followers, rewards = self.problem.followers.softened(stage.softness, self.problem.rewards)
-        self._warm = followers.respond(x, rewards, self._warm, _SOLVE_TOLERANCE)
+    def _sample(self, x: Array, stage: Stage, count: int, seed: int) -> tuple[Response, Evidence]:
+        followers = self.problem.followers.softened(stage.softness)
+        self._warm = followers.respond(x, self._warm, _SOLVE_TOLERANCE)
         return self._warm, self.problem.evidence(self._warm, count, np.random.default_rng(seed))

@@ -9,9 +9,10 @@ import numpy as np
 
 from stackelberg.agents.leaders.inference.design import design
 from stackelberg.core.validate import Array
+from stackelberg.incentive.response import Response
 from stackelberg.inference.entropy import information
 from stackelberg.inference.observer import Evidence
-from stackelberg.inference.problem import InferenceProblem, Solutions
+from stackelberg.inference.problem import InferenceProblem
 from stackelberg.optimize.limits import Limits
 
 Suspects: TypeAlias = tuple[int, ...]
@@ -28,8 +29,7 @@ _latest: dict[bytes, "Repertoire"] = {}
 class Option(NamedTuple):
     """A design, with what it takes to judge it under any belief at once."""
 
-    x: Array
-    solutions: Solutions
+    response: Response
     evidence: Evidence
 
 
@@ -78,22 +78,23 @@ class Repertoire:
             # At this worth of a bit, a higher J than the rival's means a higher rate.
             worth = 1 / max(self._rate(rival, even), _LEAST_RATE)
             rng, effort = np.random.default_rng([1, *group]), _REDESIGN_EFFORT * self.effort
-            found = design(self.problem.believing(even, worth), self.limits, rng, effort, [rival.x])
+            found = design(
+                self.problem.with_prior(even, worth), self.limits, rng, effort, [rival.response.x]
+            )
             self._made[group] = self._options(found, rng)
         return self._made[group]
 
     def _rate(self, option: Option, belief: Array) -> float:
         """The bits that an episode is expected to reveal, for each unit that it costs."""
-        problem = self.problem.believing(belief)
-        cost = problem.followers.cost(problem.cost, option.x, option.solutions)
+        cost = self.problem.with_prior(belief).spent(option.response)
         return information(option.evidence, belief) / (1 + max(cost, 0.0))
 
     def _options(self, designs: list[Array], rng: np.random.Generator) -> list[Option]:
         types = len(self.problem.prior)
-        even = self.problem.believing(np.full(types, 1 / types))
+        even = self.problem.with_prior(np.full(types, 1 / types))
         samples = min(_SAMPLES_A_TYPE * types, even.observer.most_samples // 20)
-        responses = ((x, even.respond(x)) for x in designs[:_KEPT])
-        return [Option(x, one, even.evidence(one, samples, rng)) for x, one in responses]
+        responses = map(even.followers.respond, designs[:_KEPT])
+        return [Option(one, even.evidence(one, samples, rng)) for one in responses]
 
 
 def suspects(belief: Array) -> Suspects:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stackelberg import Briefing, Leader, Streams
+from stackelberg import ContinuousBriefing, Leader, Streams
 from stackelberg.agents.leaders.response_model.experiments import Experiments
 from stackelberg.core import validate
 from stackelberg.core.agent import Observation
@@ -24,12 +24,12 @@ class ResponseModel(Leader):
     """
 
     batched = True
-    needs = ("utility", "response_space")
+    needs = ("utility", "response")
 
     def __init__(self, start: ArrayLike | None = None) -> None:
         self.start = validate.start(start)
 
-    def begin(self, briefing: Briefing, rng: Streams) -> None:
+    def begin(self, briefing: ContinuousBriefing, rng: Streams) -> None:
         first = starts("ResponseModel's start", self.start, briefing.action_space, rng)
         self.seeds = [
             Experiments(briefing.utility, start, briefing.rounds, generator)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stackelberg import Briefing, InputError, Leader
+from stackelberg import IncentiveBriefing, InputError, Leader
 from stackelberg.agents.leaders.scanning.prospect import Prospect
 from stackelberg.core import validate
 from stackelberg.core.agent import Observation, Round
@@ -24,22 +24,28 @@ class ScanningDesign(Leader):
     """
 
     method = "scan and climb"
-    needs = ("population", "reward", "cost", "limits", "trajectories")
+    needs = ("population", "reward", "cost", "limits", "episodes")
 
     def __init__(self, start: ArrayLike | None = None, commitment: int = 1) -> None:
         self.start = validate.start(start)
         self.commitment = validate.whole("commitment", commitment)
 
-    def begin(self, briefing: Briefing, rng: np.random.Generator) -> None:
+    def begin(self, briefing: IncentiveBriefing, rng: np.random.Generator) -> None:
         self._begin(briefing, rng, self.start)
 
     def resume(
-        self, briefing: Briefing, rng: np.random.Generator, strategy: Array, past: Sequence[Round]
+        self,
+        briefing: IncentiveBriefing,
+        rng: np.random.Generator,
+        strategy: Array,
+        past: Sequence[Round],
     ) -> None:
         self.commitment = min(self.commitment, briefing.rounds)
         self._begin(briefing, rng, strategy)
 
-    def _begin(self, briefing: Briefing, rng: np.random.Generator, start: Array | None) -> None:
+    def _begin(
+        self, briefing: IncentiveBriefing, rng: np.random.Generator, start: Array | None
+    ) -> None:
         if briefing.doubt.criterion:
             raise InputError(
                 "AdaptiveDesign learns no reward, so it cannot design for followers that it "

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stackelberg import Briefing, InputError, Leader, Streams
+from stackelberg import InputError, Leader, LeaderBriefing, Streams
 from stackelberg.agents.leaders.trust_region.probes import FIRST_AXIS
 from stackelberg.agents.leaders.trust_region.stencil import Stencil
 from stackelberg.commitments.settling import Commitments
@@ -28,7 +28,7 @@ class TrustRegionLeader(Leader):
     def __init__(self, start: ArrayLike | None = None) -> None:
         self.start = validate.start(start)
 
-    def begin(self, briefing: Briefing, rng: Streams) -> None:
+    def begin(self, briefing: LeaderBriefing, rng: Streams) -> None:
         space, self.rounds = briefing.action_space, briefing.rounds
         if (space.low == space.high).all():
             raise InputError("HiC has nothing to learn: the leader's space is a single point")

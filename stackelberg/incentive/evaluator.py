@@ -7,74 +7,62 @@ from typing import NamedTuple
 import numpy as np
 
 from stackelberg.core.validate import Array
-from stackelberg.incentive.costs import Cost
-from stackelberg.incentive.population import Population
+from stackelberg.incentive.payoff import Payoff
+from stackelberg.incentive.response import Response
+from stackelberg.incentive.robust import AmbiguitySet
 from stackelberg.mdp.chain import TOLERANCE
-from stackelberg.mdp.soft import SoftSolution
 from stackelberg.optimize.search.objective import EXACT, Stage
 
 _GRID_RATIO = 1.8
 
 
-class Belief(NamedTuple):
-    """The followers that a design is judged against. Without ``Robust`` there is one model."""
-
-    models: Sequence[tuple[Population, Array]]
-    """Each is a population and its ``[type, state, action]`` rewards."""
-    temperatures: tuple[float, float] | None = None
-    criterion: str | None = None
-    """How several cases are weighed: "worst" or "mean"."""
-
-
 class _Case(NamedTuple):
     value: float
-    followers: Population
-    solutions: list[SoftSolution]
+    response: Response
 
 
-class Outlook:
+class Evaluator:
     """Values and gradients of designs. Each solve starts from the last one of its case."""
 
     def __init__(
-        self, belief: Belief, leader_rewards: Array, cost: Cost, tolerance: float = TOLERANCE
+        self, ambiguity: AmbiguitySet, payoff: Payoff, tolerance: float = TOLERANCE
     ) -> None:
-        self.belief, self.leader_rewards, self.cost = belief, leader_rewards, cost
-        self.tolerance = tolerance
-        self._warm: dict[tuple[int, int], list[SoftSolution]] = {}
+        self.ambiguity, self.payoff, self.tolerance = ambiguity, payoff, tolerance
+        self._warm: dict[tuple[int, int], Response] = {}
         self._grid, self._weights = np.zeros(0), np.ones(1)
-        if belief.temperatures is not None:
-            low, high = np.log(belief.temperatures)
+        if ambiguity.temperatures is not None:
+            low, high = np.log(ambiguity.temperatures)
             count = 1 + math.ceil((high - low) / math.log(_GRID_RATIO))
             nodes = np.linspace(-1, 1, count)
-            if belief.criterion == "mean":
+            if ambiguity.criterion == "mean":
                 nodes, weights = np.polynomial.legendre.leggauss(count + 2)
                 self._weights = weights / 2
             self._grid = low + (high - low) * (nodes + 1) / 2
-        self.cases = len(belief.models) * max(1, len(self._grid))
+        self.cases = len(ambiguity.models) * max(1, len(self._grid))
 
     def value(self, x: Array, stage: Stage = EXACT) -> float:
         return self._combine(self._cases(x, stage), 0.0)[0]
 
     def gradient(self, x: Array, stage: Stage = EXACT, blur: float = 0.0) -> tuple[float, Array]:
         """The value and its gradient. Cases within about ``blur`` of the worst share the blame."""
-        terms = self.cost, self.leader_rewards, stage.cost_weight
-        if self.cases == 1 and not len(self._grid):
-            followers, solutions = self._respond(x, stage, 0, 0, None)
-            return followers.net_gradient(x, solutions, *terms)
-        cases = self._cases(x, stage)
+        cases, payoff, total = self._cases(x, stage), self._weighted(stage), np.zeros(len(x))
         value, weights = self._combine(cases, blur)
-        total = np.zeros(len(x))
-        for weight, (_, followers, solutions) in zip(weights, cases, strict=True):
+        for weight, case in zip(weights, cases, strict=True):
             if weight > 1e-9:
-                total += weight * followers.net_gradient(x, solutions, *terms)[1]
+                total += weight * payoff.gradient(case.response)
         return value, total
+
+    def _weighted(self, stage: Stage) -> Payoff:
+        return Payoff(self.payoff.rewards, self.payoff.cost, stage.cost_weight)
 
     def _combine(self, cases: list[_Case], blur: float) -> tuple[float, Sequence[float]]:
         if len(cases) == 1:
             return cases[0].value, [1.0]
         values = np.array([case.value for case in cases])
-        if self.belief.criterion == "mean":
-            weights = np.tile(self._weights, len(self.belief.models)) / len(self.belief.models)
+        if self.ambiguity.criterion == "mean":
+            weights = np.tile(self._weights, len(self.ambiguity.models)) / len(
+                self.ambiguity.models
+            )
             return float(weights @ values), weights.tolist()
         worst = values.min()
         weights = np.exp((worst - values) / blur) if blur else 1.0 * (values == worst)
@@ -82,12 +70,12 @@ class Outlook:
 
     def _cases(self, x: Array, stage: Stage) -> list[_Case]:
         cases = []
-        for model in range(len(self.belief.models)):
+        for model in range(len(self.ambiguity.models)):
             if not len(self._grid):
                 cases.append(self._case(x, stage, model, 0, None))
                 continue
             row = [self._case(x, stage, model, *node) for node in enumerate(self._grid)]
-            if self.belief.criterion == "worst" and stage == EXACT and len(row) > 1:
+            if self.ambiguity.criterion == "worst" and stage == EXACT and len(row) > 1:
                 row = [self._dip(x, model, row, node) for node in range(len(row))]
             cases += row
         return cases
@@ -118,20 +106,10 @@ class Outlook:
         return min(found, key=lambda case: case.value)
 
     def _case(self, x: Array, stage: Stage, model: int, slot: int, node: float | None) -> _Case:
-        followers, solutions = self._respond(x, stage, model, slot, node)
-        occupancies = [solution.chain.occupancy() for solution in solutions]
-        terms = self.cost, self.leader_rewards, stage.cost_weight
-        return _Case(followers.net_value(x, occupancies, *terms), followers, solutions)
-
-    def _respond(
-        self, x: Array, stage: Stage, model: int, slot: int, node: float | None
-    ) -> tuple[Population, list[SoftSolution]]:
         """One model's response, at the temperature ``exp(node)`` if that is given."""
-        followers, rewards = self.belief.models[model]
-        if node is not None:
-            followers = followers.at(math.exp(node))
-        if stage.softness != 1:
-            followers, rewards = followers.softened(stage.softness, rewards)
-        solutions = followers.respond(x, rewards, self._warm.get((model, slot)), self.tolerance)
-        self._warm[model, slot] = solutions
-        return followers, solutions
+        followers = self.ambiguity.models[model]
+        followers = followers if node is None else followers.at(math.exp(node))
+        warm = self._warm.get((model, slot))
+        response = followers.softened(stage.softness).respond(x, warm, self.tolerance)
+        self._warm[model, slot] = response
+        return _Case(self._weighted(stage).value(response), response)

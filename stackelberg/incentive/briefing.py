@@ -1,0 +1,48 @@
+"""What the players of a game of payments are told."""
+
+from stackelberg.core.briefing import Briefing, LeaderBriefing
+from stackelberg.core.validate import Array
+from stackelberg.incentive.costs import Cost
+from stackelberg.incentive.payments import Payments
+from stackelberg.incentive.population import Population
+from stackelberg.incentive.robust import AmbiguitySet, Doubt
+from stackelberg.mdp.model import MDP
+from stackelberg.optimize.limits import Limits
+
+
+class ModelBriefing(Briefing):
+    """What both sides know."""
+
+    mdp: MDP
+    temperature: float
+    """These two are the first type's."""
+    payments: Payments
+    """Called with ``x``, it gives the ``[state, action]`` table that is added to the reward."""
+    population: Population
+
+
+class PolicyBriefing(ModelBriefing):
+    """For the follower, whose action is a policy for each type."""
+
+    reward: Array
+    """Its own, as ``[state, action]``, with a leading axis of types if there are several."""
+    leader_reward: Array
+    """Only in an incentive game."""
+
+
+class PaymentsBriefing(ModelBriefing, LeaderBriefing):
+    """For any leader who pays."""
+
+    cost: Cost
+    limits: Limits
+    trajectories: int
+
+
+class IncentiveBriefing(PaymentsBriefing):
+    """For the leader of an ``IncentiveGame``."""
+
+    reward: Array
+    doubt: Doubt
+    follower_reward: Array
+    belief: AmbiguitySet
+    """These two are only for a coupled leader."""
