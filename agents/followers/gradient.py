@@ -10,7 +10,7 @@ from stackelberg.core import validate
 from stackelberg.core.agent import Observation
 from stackelberg.core.boxes import Clip, starts, window
 from stackelberg.core.validate import Array
-from stackelberg.optimize.own_step import OwnStep
+from stackelberg.optimize.step_size import FollowerStep
 
 _WATCHED_ROUNDS = 12
 
@@ -45,7 +45,7 @@ class GradientFollower(Follower):
         self.gradient, self.rng = briefing.utility.gradient_y, rng
         self.clip, self.width = Clip(space), window(space)[1]
         self.y = self.previous = starts("GradientFollower's start", self.start, space, rng)
-        self.own_step = OwnStep(space, self.y)
+        self.own_step = FollowerStep(space, self.y)
         self.rounds_left, self.overshoots = briefing.rounds, np.zeros(len(rng), dtype=int)
 
     def act(self, observation: Observation) -> Array:

@@ -11,7 +11,7 @@ from stackelberg.core.agent import Observation
 from stackelberg.core.boxes import starts
 from stackelberg.core.validate import Array
 from stackelberg.optimize.divergence import StepWatch
-from stackelberg.optimize.slow_step import SlowStep
+from stackelberg.optimize.step_size import LeaderStep
 
 
 class GradientLeader(Leader):
@@ -36,7 +36,7 @@ class GradientLeader(Leader):
     def begin(self, briefing: ContinuousBriefing, rng: Streams) -> None:
         name, space = type(self).__name__, briefing.action_space
         self.briefing, self.x = briefing, starts(f"{name}'s start", self.start, space, rng)
-        self.own_step, self.watch = SlowStep(space, self.x), StepWatch(name, space, self.x)
+        self.own_step, self.watch = LeaderStep(space, self.x), StepWatch(name, space, self.x)
 
     def act(self, observation: Observation) -> Array:
         return self.x
