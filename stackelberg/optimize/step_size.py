@@ -17,9 +17,10 @@ from stackelberg.core.validate import Array
 _PROBE, _FIRST_MOVE, _LONGEST_LEADING_MOVE = 1e-4, 0.25, 0.03
 
 
-def adapted(size: Array, agreement: Array, growth: float, most: ArrayLike = np.inf) -> Array:
+def adapted(size: Array, agreement: ArrayLike, growth: float, most: ArrayLike = np.inf) -> Array:
     """Grow the step where the slope holds (``agreement > 0``) and halve it where it has turned."""
-    factor = np.where(agreement > 0, growth, np.where(agreement < 0, 0.5, 1.0))
+    holds, turned = np.greater(agreement, 0), np.less(agreement, 0)
+    factor = np.where(holds, growth, np.where(turned, 0.5, 1.0))
     capped: Array = np.minimum(size * factor, most)
     return capped
 
@@ -49,7 +50,7 @@ class FollowerStep:
         span = _length((probe - point) / self.width)
         limit = np.where(_length(bend) > 1e-100, span / _length(bend), np.inf)
         # Without a limit, a step that grew while nothing moved would overflow.
-        size = adapted(self.size, 1.0 * (long_move | np.isfinite(limit)), growth=1.5)
+        size = adapted(self.size, long_move | np.isfinite(limit), growth=1.5)
         size = np.minimum(np.where(np.isinf(size), _FIRST_MOVE / _length(slope), size), limit)
         if np.count_nonzero(overshot):
             secant = _length(back) / _length(field(self.previous) * self.width - slope)
