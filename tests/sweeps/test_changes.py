@@ -370,7 +370,7 @@ def test_any_edit_to_the_package_is_refused_and_a_new_file_is_none(shell, tmp_pa
     assert status("two") == 0, shell.output
     before = contents("out")
     for name in (
-        "stackelberg/loop.py",
+        "stackelberg/core/loop.py",
         "stackelberg/mdp/soft.py",
         "agents/leaders/mine.py",
         "scenarios/data/commute.csv",

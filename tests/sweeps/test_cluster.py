@@ -26,7 +26,7 @@ def test_a_cluster_that_shrinks_grows_and_differs_from_the_driver(scenario, shel
     data = scenario.with_name("extra.txt")
     data.write_text("0.7")
     quiet(scenario, "here", dim=[1, 2], table=data, seeds=6)
-    with (checkout(tmp_path / "edited") / "stackelberg" / "loop.py").open("a") as file:
+    with (checkout(tmp_path / "edited") / "stackelberg/core/loop.py").open("a") as file:
         file.write("\n")
     (shell.signals / "hold").touch()
     program = shell.start(RUN, program=[sys.executable, Path(__file__).with_name("cluster.py")])
@@ -46,5 +46,5 @@ def test_a_cluster_that_shrinks_grows_and_differs_from_the_driver(scenario, shel
 
     assert "Version mismatch" in refusal("other-ray") and "Ray: 2.0.0" in refusal("other-ray")
     assert "token" in refusal("no-token")
-    assert "has another stackelberg/loop.py" in refusal("other-code")
+    assert "has another stackelberg/core/loop.py" in refusal("other-code")
     assert load_sweep("other-code").summary.empty
