@@ -11,6 +11,7 @@ from stackelberg.core.errors import InputError
 
 Array: TypeAlias = NDArray[np.float64]
 Mask: TypeAlias = NDArray[np.bool_]
+Indices: TypeAlias = NDArray[np.integer]
 
 
 def whole(name: str, value: object, low: int = 1, high: float = math.inf) -> int:

@@ -10,7 +10,7 @@ from stackelberg.core import validate
 from stackelberg.core.errors import InputError
 from stackelberg.core.game import Exhibit
 from stackelberg.core.run import TracedRun
-from stackelberg.core.validate import Array
+from stackelberg.core.validate import Array, Indices
 from stackelberg.incentive.costs import L1Cost
 from stackelberg.incentive.follower_type import FollowerType
 from stackelberg.incentive.game import IncentiveGame
@@ -63,7 +63,7 @@ class RoadGame(IncentiveGame):
             self.tollable = np.intersect1d(self.tollable, network.find(tollable, "tollable"))
         self.untolled = self._on_links(np.array(unpaid(types, temperature).occupancies))
         # A link to or from a zone often has no alternative, so it is the last to be chosen.
-        self.avoid = np.lexsort((-self.untolled, ~network.through))[:_BUSIEST]
+        self.avoid: Indices = np.lexsort((-self.untolled, ~network.through))[:_BUSIEST]
         if avoid is not None:
             self.avoid = network.find(avoid, "avoid")
         drivers, traffic = self.demand.sum(), self.untolled[self.avoid].sum()

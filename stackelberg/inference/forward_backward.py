@@ -11,10 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stackelberg.core.compiled import kernel
-from stackelberg.core.validate import Array, Mask
+from stackelberg.core.validate import Array, Indices, Mask
 
 Readings: TypeAlias = NDArray[np.integer]
-Index: TypeAlias = NDArray[np.uint32]
 """Unsigned, so that the kernels need not allow for negative indices."""
 
 TRUSTED = -150.0
@@ -31,15 +30,15 @@ _MOST_NUMBERS = 48_000_000
 class Chain(NamedTuple):
     """A hidden Markov model. Edges ``into[s]`` to ``into[s + 1]`` lead into state ``s``."""
 
-    into: Index
-    source: Index
+    into: Indices
+    source: Indices
     chance: Array
     """The probability of each edge."""
     start: Array
-    sensor: Index
+    sensor: Indices
     """Each state's row of ``emission``: most states share theirs with many others."""
     emission: Array
-    exits: tuple[Index, Index, Index]
+    exits: tuple[Indices, Indices, Indices]
     """``out_of``, ``leaving`` and ``target``: the edges ``leaving[out_of[s] : out_of[s + 1]]`` lead
     out of state ``s``, each to its ``target``."""
 
@@ -97,11 +96,11 @@ def _passes(
 
 @kernel(writes="mass live total")
 def _forward(
-    into: Index,
-    source: Index,
+    into: Indices,
+    source: Indices,
     chance: Array,
     start: Array,
-    sensor: Index,
+    sensor: Indices,
     shown: Array,
     mass: Array,
     live: Mask,
@@ -153,11 +152,11 @@ def _forward(
 
 @kernel(writes="slopes")
 def _backward(
-    out_of: Index,
-    leaving: Index,
-    target: Index,
+    out_of: Indices,
+    leaving: Indices,
+    target: Indices,
     chance: Array,
-    sensor: Index,
+    sensor: Indices,
     shown: Array,
     mass: Array,
     live: Mask,
@@ -211,11 +210,11 @@ def _backward(
 
 @kernel()
 def _in_logs(
-    into: Index,
-    source: Index,
+    into: Indices,
+    source: Indices,
     chance: Array,
     start: Array,
-    sensor: Index,
+    sensor: Indices,
     emission: Array,
     readings: Readings,
 ) -> tuple[float, int]:

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from stackelberg.core.validate import Array
-from stackelberg.inference.forward_backward import Chain, Index, Readings
+from stackelberg.core.validate import Array, Indices
+from stackelberg.inference.forward_backward import Chain, Readings
 from stackelberg.mdp.dynamics import frozen
 from stackelberg.mdp.model import MDP
 from stackelberg.mdp.sampler import sample_paths
@@ -99,5 +99,5 @@ class HiddenModel:
         return sequences
 
 
-def _index(numbers: ArrayLike) -> Index:
+def _index(numbers: ArrayLike) -> Indices:
     return frozen(np.array(numbers, dtype=np.uint32))

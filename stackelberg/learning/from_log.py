@@ -17,7 +17,7 @@ from stackelberg.learning.posterior import other_temperatures
 from stackelberg.learning.study import Study
 from stackelberg.mdp.model import MDP
 from stackelberg.readers.episode_log import read_log
-from stackelberg.readers.table import File
+from stackelberg.readers.files import File
 
 _PRIOR_WIDTH = 0.5
 """Wider than a leader's, who can put a wrong guess to the test."""

@@ -6,8 +6,8 @@
 import numpy as np
 
 from stackelberg.core.compiled import kernel
-from stackelberg.core.validate import Array
-from stackelberg.mdp.pattern import Indices, Pattern
+from stackelberg.core.validate import Array, Indices
+from stackelberg.mdp.pattern import Pattern
 
 
 class BandedSolver:

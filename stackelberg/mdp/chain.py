@@ -8,12 +8,12 @@ from scipy import sparse
 
 from stackelberg.core.compiled import kernel
 from stackelberg.core.errors import DivergenceError
-from stackelberg.core.validate import Array
+from stackelberg.core.validate import Array, Indices
 from stackelberg.mdp.banded import BandedSolver
 from stackelberg.mdp.dynamics import frozen
 from stackelberg.mdp.krylov import KrylovSolver
 from stackelberg.mdp.model import MDP
-from stackelberg.mdp.pattern import Indices, Pattern, pattern_of
+from stackelberg.mdp.pattern import Pattern, pattern_of
 
 TOLERANCE = 1e-11
 """The residual that a solve may leave, relative to its right-hand side."""

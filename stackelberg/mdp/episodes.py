@@ -4,26 +4,23 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from stackelberg.core.compiled import kernel
-from stackelberg.core.validate import Array
-
-Integers: TypeAlias = NDArray[np.intp]
+from stackelberg.core.validate import Array, Indices
 
 
 @dataclass(frozen=True, eq=False)
 class Episodes:
     """One read-only entry for each step. Episode i is ``offsets[i]:offsets[i + 1]``."""
 
-    states: Integers
-    actions: Integers
-    next_states: Integers
+    states: Indices
+    actions: Indices
+    next_states: Indices
     """-1 where the step ended the episode. An episode that was cut short has a last next state."""
-    offsets: Integers
+    offsets: Indices
 
     def __post_init__(self) -> None:
         for entries in self._arrays():
@@ -53,7 +50,7 @@ class Episodes:
         return Episodes(self.states[rows], self.actions[rows], self.next_states[rows], offsets)
 
     @property
-    def lengths(self) -> Integers:
+    def lengths(self) -> Indices:
         return self.offsets[1:] - self.offsets[:-1]
 
     @property
@@ -62,12 +59,12 @@ class Episodes:
         return self.next_states[self.offsets[1:] - 1] < 0
 
     @property
-    def owners(self) -> Integers:
+    def owners(self) -> Indices:
         """The episode of each step."""
         return np.repeat(np.arange(len(self)), self.lengths)
 
     @cached_property
-    def steps(self) -> Integers:
+    def steps(self) -> Indices:
         """The time of each step within its episode."""
         steps = np.arange(len(self.states)) - np.repeat(self.offsets[:-1], self.lengths)
         steps.flags.writeable = False
@@ -96,23 +93,23 @@ class Episodes:
         _add_later_visits(pairs, self.offsets, discount, weights.ravel(), total.ravel())
         return total
 
-    def _pairs(self, shape: tuple[int, int]) -> Integers:
+    def _pairs(self, shape: tuple[int, int]) -> Indices:
         return self.states * shape[1] + self.actions
 
     def _weights(self, discount: float) -> Array:
         return (float(discount) ** np.arange(self.lengths.max()))[self.steps]
 
-    def _arrays(self) -> tuple[Integers, ...]:
+    def _arrays(self) -> tuple[Indices, ...]:
         return self.states, self.actions, self.next_states, self.offsets
 
 
-def _offsets(lengths: Integers) -> Integers:
+def _offsets(lengths: Indices) -> Indices:
     return np.concatenate(([0], np.cumsum(lengths)))
 
 
 @kernel(writes="total")
 def _add_later_visits(
-    pairs: Integers, offsets: Integers, discount: float, weights: Array, total: Array
+    pairs: Indices, offsets: Indices, discount: float, weights: Array, total: Array
 ) -> None:
     """Add ``Σ_p weights[p]·(the mean discounted visits that follow a first visit to p)``."""
     firsts, last_in = np.zeros(len(weights)), np.full(len(weights), -1)

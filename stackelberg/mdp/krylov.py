@@ -7,8 +7,8 @@ gives it the same diagonal. By Eisenstat's trick it costs no more than a product
 import numpy as np
 
 from stackelberg.core.compiled import kernel
-from stackelberg.core.validate import Array
-from stackelberg.mdp.pattern import Indices, Pattern
+from stackelberg.core.validate import Array, Indices
+from stackelberg.mdp.pattern import Pattern
 
 _ITERATIONS = 150
 

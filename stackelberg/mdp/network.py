@@ -5,17 +5,15 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse import csgraph
 
 from stackelberg.core import validate
 from stackelberg.core.errors import InputError
-from stackelberg.core.validate import Array
+from stackelberg.core.validate import Array, Indices
 from stackelberg.mdp.model import MDP
 from stackelberg.readers.tntp import Links
 
-Indices = NDArray[np.intp]
 _LANDMARKS = 200
 
 

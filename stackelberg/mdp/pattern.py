@@ -1,16 +1,16 @@
 """Which states lead to which: the sparsity that the matrices of all policies share."""
 
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from stackelberg.core.validate import Indices
 from stackelberg.mdp.model import MDP
 
-Indices: TypeAlias = NDArray[np.uint32]
 """Unsigned, which spares the kernels a test for negative indices."""
 
 _BAND_WORK = 250

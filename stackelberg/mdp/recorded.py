@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stackelberg.core.errors import InputError
-from stackelberg.mdp.episodes import Episodes, Integers
+from stackelberg.core.validate import Indices
+from stackelberg.mdp.episodes import Episodes
 from stackelberg.mdp.model import MDP
 
 
@@ -46,7 +47,7 @@ def recorded_episodes(mdps: Sequence[MDP], given: Any) -> Episodes:
     return episodes
 
 
-def possible(mdp: MDP, states: Integers, actions: Integers, after: Integers) -> NDArray[np.bool_]:
+def possible(mdp: MDP, states: Indices, actions: Indices, after: Indices) -> NDArray[np.bool_]:
     """Whether the model allows each step. ``after`` is the next state, or -1 for the end."""
     moving = mdp.transitions[states * mdp.actions + actions, np.maximum(after, 0)]
     chances = np.where(after < 0, mdp.ending[states, actions], moving)

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from stackelberg.core.compiled import kernel
 from stackelberg.core.errors import InputError
-from stackelberg.core.validate import Array
+from stackelberg.core.validate import Array, Indices
 from stackelberg.mdp.chain import Chain
-from stackelberg.mdp.episodes import Episodes, Integers
+from stackelberg.mdp.episodes import Episodes
 from stackelberg.mdp.model import MDP
 
 BIAS = 1e-6
@@ -87,11 +87,11 @@ def unseen_occupancy(mdp: MDP, policy: Array, episodes: Episodes) -> Array | flo
 
 def sample_paths(
     mdp: MDP, policy: Array, count: int, horizon: int, rng: np.random.Generator
-) -> Integers:
+) -> Indices:
     """States as ``[episode, horizon + 1]``. After an episode ends, its last state repeats."""
     episodes = sample_episodes(mdp, policy, count, rng, horizon + 1, count * (horizon + 1))
     rows = episodes.offsets[:-1, None] + np.arange(horizon + 1)
-    paths: Integers = episodes.states[np.minimum(rows, episodes.offsets[1:, None] - 1)]
+    paths: Indices = episodes.states[np.minimum(rows, episodes.offsets[1:, None] - 1)]
     return paths
 
 
@@ -102,12 +102,12 @@ def _walk(
     chances: Array,
     ending: Array,
     policy: Array,
-    firsts: Integers,
+    firsts: Indices,
     keys: NDArray[np.uint64],
     horizon: int,
     done: int,
-    steps: Integers,
-    offsets: Integers,
+    steps: Indices,
+    offsets: Indices,
 ) -> int:
     """Add episodes until all are done or ``steps`` is full. Return how many are done."""
     actions = policy.shape[1]

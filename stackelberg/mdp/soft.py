@@ -7,10 +7,10 @@ import numpy as np
 
 from stackelberg.core.compiled import kernel
 from stackelberg.core.errors import DivergenceError
-from stackelberg.core.validate import Array
+from stackelberg.core.validate import Array, Indices
 from stackelberg.mdp.chain import TOLERANCE, Chain
 from stackelberg.mdp.model import MDP
-from stackelberg.mdp.pattern import Indices, pattern_of
+from stackelberg.mdp.pattern import pattern_of
 from stackelberg.mdp.reach import quickest_end
 
 _ROUNDING = 4e-15

@@ -10,12 +10,14 @@ import numpy as np
 
 from stackelberg.core import validate
 from stackelberg.core.errors import InputError
-from stackelberg.core.validate import Array, Mask
+from stackelberg.core.validate import Array, Indices, Mask
 from stackelberg.mdp.episodes import Episodes
 from stackelberg.mdp.model import MDP
 from stackelberg.readers import cells
+from stackelberg.readers.files import File
+from stackelberg.readers.header import Column
 from stackelberg.readers.model_csv import ACTION, NEXT_STATE, STATE, TERMINATED
-from stackelberg.readers.table import Column, File, Indices, Table
+from stackelberg.readers.table import Table
 from stackelberg.readers.typos import near_ids
 
 MAX_ENTRIES = 20_000_000

@@ -9,10 +9,12 @@ import numpy as np
 
 from stackelberg.core import validate
 from stackelberg.core.errors import InputError
-from stackelberg.core.validate import Array
+from stackelberg.core.validate import Array, Indices
 from stackelberg.mdp.dynamics import ROUNDING, Dynamics
 from stackelberg.readers import cells
-from stackelberg.readers.table import Column, File, Indices, Table
+from stackelberg.readers.files import File
+from stackelberg.readers.header import Column
+from stackelberg.readers.table import Table
 from stackelberg.readers.transitions import Model, Transitions
 from stackelberg.readers.typos import near_ids
 

@@ -5,19 +5,16 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import count, islice
 from operator import itemgetter
-from typing import TypeAlias, TypeVar
+from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from stackelberg.core.errors import InputError
-from stackelberg.core.validate import Array
+from stackelberg.core.validate import Array, Indices, Mask
 from stackelberg.readers import cells
 from stackelberg.readers.files import File, Source
 from stackelberg.readers.header import NOTES, Column, Header, find_header, words
 from stackelberg.readers.notation import Notation
-
-__all__ = ["Column", "File", "Indices", "Table"]
 
 MAX_BYTES = 2**30
 _CHUNK = 512
@@ -30,7 +27,6 @@ _MOST_UNKNOWN, _MOST_VALUES = 32, 10_000
 """How many columns that are not understood are examined, and how many distinct cells of each."""
 
 T = TypeVar("T")
-Indices: TypeAlias = NDArray[np.intp]
 
 
 class Table:
@@ -84,11 +80,11 @@ class Table:
     def numbers(self, name: str) -> Array:
         """A column of finite numbers."""
         parsed = self._parse(name, self._notation.number)
-        return np.array(parsed, dtype=np.float64)[self._codes[name]]
+        return np.array(parsed, dtype=np.float64).take(self._codes[name])
 
-    def flags(self, name: str) -> NDArray[np.bool_]:
+    def flags(self, name: str) -> Mask:
         """A column of yes and no, in which an empty cell says no."""
-        return np.array(self._parse(name, cells.flag), dtype=bool)[self._codes[name]]
+        return np.array(self._parse(name, cells.flag), dtype=bool).take(self._codes[name])
 
     def labels(self, *names: str) -> tuple[list[str], list[Indices]]:
         """The ids in some columns, and each column as indices into them.
@@ -131,7 +127,7 @@ class Table:
         found = self._parse(
             name, lambda one: -1 if cells.visible(one).lower() in nothing else find(one)
         )
-        return np.array(found, dtype=np.intp)[self._codes[name]]
+        return np.array(found, dtype=np.intp).take(self._codes[name])
 
     def _parse(self, name: str, parse: Callable[[str], T]) -> list[T]:
         parsed = []

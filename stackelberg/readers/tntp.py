@@ -5,19 +5,17 @@ A file has ``<KEY> value`` lines, then rows. Whatever follows a ``~`` on a line 
 
 import math
 import re
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from stackelberg.core.errors import InputError
-from stackelberg.core.validate import Array
+from stackelberg.core.validate import Array, Indices
 from stackelberg.readers.files import File
 from stackelberg.readers.tntp_lines import Lines
 
 MAX_BYTES = 200_000_000
 
-Ids: TypeAlias = NDArray[np.int64]
 
 _ORIGIN = re.compile(r"origin\b[\s,;:]*([^\s,;:]*)", re.IGNORECASE)
 _TRIP = re.compile(
@@ -44,8 +42,8 @@ _NODE = {"node": "nodeid id", "X": "lon longitude", "Y": "lat latitude"}
 class Links(NamedTuple):
     """One-way links, with node numbers as in the file."""
 
-    tail: Ids
-    head: Ids
+    tail: Indices
+    head: Indices
     time: Array
     """The free-flow time."""
     first_through: int = 0
@@ -55,8 +53,8 @@ class Links(NamedTuple):
 class Trips(NamedTuple):
     """How many drive from each origin to each destination."""
 
-    origin: Ids
-    destination: Ids
+    origin: Indices
+    destination: Indices
     flow: Array
 
 

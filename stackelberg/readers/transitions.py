@@ -3,11 +3,10 @@
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from stackelberg.core.errors import InputError
-from stackelberg.core.validate import Array
+from stackelberg.core.validate import Array, Indices, Mask
 from stackelberg.mdp.dynamics import MAX_PAIRS, Dynamics
 
 Model = TypeVar("Model", bound=Dynamics)
@@ -21,11 +20,11 @@ class Transitions(NamedTuple):
     """One entry for each transition. A successor may be listed twice; its chances then add."""
 
     shape: tuple[int, int]
-    pairs: NDArray[np.intp]
+    pairs: Indices
     """``state * actions + action``."""
-    successors: NDArray[np.intp]
+    successors: Indices
     chances: Array
-    ends: NDArray[np.bool_]
+    ends: Mask
 
     def model(self, kind: type[Model], **settings: Any) -> Model:
         """An action that is not listed is unavailable, and a state with none ends the episode."""
