@@ -30,7 +30,8 @@ CASES = {
     "random MDPs, random payments": lambda seed: spread(random_game(200 + seed)),
     "random grids, random payments": lambda seed: spread(random_grid_game(200 + seed)),
 }
-GUESSES = {"÷10": 0.1, "÷5": 0.2, "÷2": 0.5, "right": 1, "×2": 2, "×5": 5, "×10": 10}
+GUESSES = {f"÷{factor}": 1 / factor for factor in (100, 10, 5, 2)} | {"right": 1}
+GUESSES |= {f"×{factor}": factor for factor in (2, 5, 10, 100)}
 
 
 def outcome(path, case, factor, seed):
@@ -57,7 +58,7 @@ def rows(logs, path):
 
 
 if __name__ == "__main__":
-    logs = int(sys.argv[1]) if sys.argv[1:] else 10
+    logs = int(sys.argv[1]) if sys.argv[1:] else 5
     with tempfile.TemporaryDirectory() as folder:
         table(
             f"95% intervals that cover the truth, of {logs} for each guess of the temperature",

@@ -1,6 +1,7 @@
 """A design from a log of past episodes, with no simulation."""
 
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, Unpack
 
 import numpy as np
@@ -13,8 +14,8 @@ from stackelberg.incentive.payoff import Payoff
 from stackelberg.incentive.population import Population, tables_for
 from stackelberg.incentive.terms import Span, TermOptions, build_terms
 from stackelberg.learning.interval import allowance, value_range
-from stackelberg.learning.posterior import other_temperatures
 from stackelberg.learning.study import Study
+from stackelberg.learning.temperature_profile import other_temperatures, profile
 from stackelberg.mdp.model import MDP
 from stackelberg.readers.episode_log import read_log
 from stackelberg.readers.files import File
@@ -100,16 +101,19 @@ def design_from_log(
     study.fit = posterior.refit(posterior.maximise(posterior.first(rng), steps=200, tolerance=1e-3))
     objective = study.objective(study.fit)
     others = [study.imagine(hope, 1.0) for hope in _HOPES]
-    ends = other_temperatures(posterior, study.fit, allowance(1, level))
+    likely = other_temperatures(posterior, study.fit, allowance(1, level))
     # The best design under the one fit would stake all on whatever the log leaves open.
     x = (
-        study.objective(study.fit, *others, *ends)
+        study.objective(study.fit, *others, *likely)
         .design(rng, 0.3, objective.design(rng).pool[:3])
         .x
     )
-    low, high = value_range(study, x, level, others + ends)
+    # The guess may help to choose a design, but it is no evidence of what that is worth.
+    study.fit = posterior.forget_guess(study.fit)
+    sides = profile(posterior, study.fit, allowance(1, level))
+    low, high = value_range(study, x, level, [*others, *likely, *chain(*sides)])
     unpaid = objective.value(limits.low)
-    hopeful = [others[-1], *(study.imagine(_HOPES[-1], 1.0, near) for near in ends)]
+    hopeful = [others[-1], *(study.imagine(_HOPES[-1], 1.0, side[-1]) for side in sides)]
     hoped = max(study.objective(fit).design(rng, 0.3, [x]).value for fit in hopeful)
 
     warnings, tolerable = [], _WIDE * (max(hoped, high) - min(unpaid, low))

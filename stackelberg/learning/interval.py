@@ -12,8 +12,9 @@ from scipy.special import chdtri
 
 from stackelberg.core.validate import Array
 from stackelberg.incentive.response import Followers
-from stackelberg.learning.posterior import Fit, Posterior, other_temperatures
+from stackelberg.learning.posterior import Fit, Posterior
 from stackelberg.learning.study import Study
+from stackelberg.learning.temperature_profile import other_temperatures
 
 _PASSES = 14
 _SLICE = 0.55

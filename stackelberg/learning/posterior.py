@@ -24,7 +24,6 @@ from stackelberg.optimize.limits import Limits
 _GAIN_PRECISION = 0.25
 """The prior on the logarithm of a fitted temperature has a standard deviation of 2."""
 _NEAR_NOMINAL = 0.4
-_BISECTIONS = 14
 _NO_X = np.zeros(0)
 """A log gives tables of payments, which need not be those of any announcement."""
 _ACCURACY = 1e-7
@@ -77,8 +76,9 @@ class Posterior:
         self.population, self.fit_temperature = population, fit_temperature
         low, high = limits.low, limits.reach
         self._most = np.array([table.largest(low, high) for table in population.payments])
-        reach = max(self._most.max(), *(np.abs(table(high)).max() for table in population.payments))
-        self._width, self._guess = width * reach, 0.0
+        largest = (np.abs(table(high)).max() for table in population.payments)
+        self.reach = float(max(self._most.max(), *largest))
+        self._width, self._guess, self._gain_precision = width * self.reach, 0.0, _GAIN_PRECISION
         self.shape = (len(population), *population.mdps[0].shape)
         self.samples: list[Sample] = []
         self._paid: list[Array] = []
@@ -104,6 +104,11 @@ class Posterior:
         known = copy.copy(self)
         known.fit_temperature = False
         return known
+
+    def forget_guess(self, fit: Fit) -> Fit:
+        """From now on only the data weigh one temperature against another. Return the fit anew."""
+        self._gain_precision = 0.0
+        return self.evaluate(fit.point, fit)
 
     def add(self, episodes: Episodes, paid: Array) -> None:
         """Take in episodes, and the ``[type, state, action]`` payments that were in force."""
@@ -199,7 +204,7 @@ class Posterior:
         rewards, population = self.table(point), self.population
         prior = (
             np.vdot(rewards, rewards @ self._precision)
-            + _GAIN_PRECISION * (point[-1] - self._guess) ** 2
+            + self._gain_precision * (point[-1] - self._guess) ** 2
         )
         fit = Fit(point, float(prior) / 2)
         for k, (sample, paid) in enumerate(zip(self.samples, self._paid, strict=True)):
@@ -238,7 +243,7 @@ class Posterior:
 
     def _gradient(self, fit: Fit) -> Array:
         by_reward = self.table(fit.point) @ self._precision - fit.scores.sum(axis=0)
-        by_gain = _GAIN_PRECISION * (fit.point[-1] - self._guess) - fit.gain * np.vdot(
+        by_gain = self._gain_precision * (fit.point[-1] - self._guess) - fit.gain * np.vdot(
             fit.scores, self._paid
         )
         return np.append(by_reward, by_gain)
@@ -254,37 +259,6 @@ class Posterior:
             return self.evaluate(point, warm)
         except DivergenceError:
             return trial
-
-
-def other_temperatures(posterior: Posterior, centre: Fit, rise: float) -> list[Fit]:
-    """The best fits at the coldest and the hottest temperature whose loss is ``rise`` higher."""
-    if not posterior.fit_temperature:
-        return []
-    known, last = (
-        posterior.at_known_temperature(),
-        np.eye(1, len(centre.point), len(centre.point) - 1)[0],
-    )
-    valley = posterior.solve(centre, last, exact=True)
-    ends = []
-    for sign in (-1, 1):
-        inside, near, far = centre, 0.0, math.inf
-        distance = min(math.sqrt(2 * rise * valley[-1]), 1.0)
-        for _ in range(_BISECTIONS):
-            # Rewards that the log ties to the payments grow with the gain, and the others do not.
-            growth = math.exp(sign * (distance - near))
-            ways = valley / valley[-1], np.append(inside.point[:-1], 1.0), last
-            starts = (known.attempt(inside.moved((growth - 1) * way), inside) for way in ways)
-            start = min(starts, key=lambda one: one.loss)
-            fit = known.maximise(start) if start.loss < math.inf else start
-            if fit.loss <= centre.loss + rise:
-                inside, near = fit, distance
-            else:
-                far = distance
-            if inside.loss > centre.loss + 0.85 * rise or far - near < 0.05 * near:
-                break
-            distance = min((near + far) / 2, 1.5 * near, near + 1) if near else far / 2
-        ends.append(inside)
-    return ends
 
 
 def _misfit(response: Response, counts: Array) -> float:

@@ -10,7 +10,8 @@ from stackelberg.incentive.payoff import Payoff
 from stackelberg.incentive.population import Population
 from stackelberg.incentive.robust import AmbiguitySet, Doubt
 from stackelberg.learning.design_objective import DesignObjective
-from stackelberg.learning.posterior import Fit, Posterior, other_temperatures
+from stackelberg.learning.posterior import Fit, Posterior
+from stackelberg.learning.temperature_profile import other_temperatures
 from stackelberg.mdp.episodes import Episodes
 from stackelberg.optimize.limits import Limits
 from stackelberg.optimize.search.global_search import Found

@@ -8,7 +8,7 @@ import pytest
 from episode_logs import logged_design, write_log
 from spreadsheets import workbook
 
-from stackelberg import MDP, InputError, L1Cost
+from stackelberg import MDP, IncentiveGame, InputError, L1Cost
 from stackelberg.incentive.published import grid_game, small_game
 from stackelberg.learning.from_log import design_from_log
 from stackelberg.readers.episode_log import read_log
@@ -209,6 +209,18 @@ def test_an_interval_does_not_trust_the_guessed_temperature(tmp_path, offers, gu
         assert found.temperature == pytest.approx(0.5, rel=0.25)
     else:
         assert not found.conclusive
+
+
+@pytest.mark.parametrize(
+    ("offers", "factor"), [([0], 1e-2), ([0], 1e5), ([30], 1e-5), ([30], 1e2), ([0, 0.01], 1e-2)]
+)
+def test_no_guess_makes_a_log_conclusive_that_cannot_tell_the_temperature(tmp_path, offers, factor):
+    stay = MDP([[[1.0], [1.0]]], initial=0, discount=0.9)
+    game = IncentiveGame(stay, [[0, 100]], [[40, 20]], 10, payable=[(0, 1)], cost=L1Cost(5))
+    found = logged_design(tmp_path / "log.csv", game, offers, 50, seed=0, temperature=10 * factor)
+    (x,), (low, high) = found.design, found.interval
+    assert low <= 1000 / (1 + np.exp((20 - x) / 10)) - 5 * x <= high
+    assert not found.conclusive
 
 
 def test_a_wrong_temperature_is_noticed_and_can_be_fitted(tmp_path):
