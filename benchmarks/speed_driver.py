@@ -9,8 +9,8 @@ from harness import best_time, peak_megabytes, table, verdict
 
 from stackelberg import Follower, Pairing, QuadraticGame, sweep
 from stackelberg.agents import GradientFollower, HiC
-from stackelberg.sweeps.batch import SAVE_EVERY
-from stackelberg.sweeps.connection import connected
+from stackelberg.sweeps.running.batch import SAVE_EVERY
+from stackelberg.sweeps.running.connection import connected
 
 SETTINGS, BATCHES = 100, 2000
 

@@ -10,7 +10,7 @@ from pandas.testing import assert_frame_equal
 from threadpoolctl import threadpool_limits
 
 from stackelberg import sweep
-from stackelberg.sweeps.connection import connected
+from stackelberg.sweeps.running.connection import connected
 
 SECONDS = 62
 

@@ -5,11 +5,9 @@ strategy loses, by the reward that they lose while learning, and by the rounds t
 Losses are in units of what random play loses. A coupled leader is told the follower's utility.
 """
 
-from stackelberg import Exhibit, InputError, Pairing
+from stackelberg import Exhibit, InputError, Pairing, Sweep, standings
 from stackelberg.agents import GradientFollower, HiC
 from stackelberg.continuous.published import GAMES
-from stackelberg.sweeps.ranking import standings
-from stackelberg.sweeps.saved import Sweep
 
 AXES = {
     "game": list(GAMES),

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from stackelberg import Exhibit, Pairing
+from stackelberg import Exhibit, Pairing, Sweep
 from stackelberg.agents import RewardLearningDesign, SoftmaxFollower
 from stackelberg.incentive.published import Instance, paper_game
-from stackelberg.sweeps.saved import Sweep
 
 AXES = {
     "rounds": [16, 160, 1600],
@@ -30,6 +29,8 @@ def scenario(instance: Instance = "north", trajectories: int = 50, rounds: int =
 def report(sweep: Sweep) -> list[Exhibit]:
     runs = sweep.summary.query("status == 'ok'")
     runs = runs.assign(used=runs["rounds"] * runs["trajectories"])
+    with_method = runs["leader"] + "\n[" + runs["method"] + "]"
+    runs = runs.assign(leader=runs["leader"].where(runs["leader"] == runs["method"], with_method))
     exhibits = []
     for instance, rows in runs.groupby("instance"):
         values = rows.pivot_table(

@@ -43,7 +43,8 @@ from .mdp.episodes import Episodes as Episodes
 from .mdp.grid import Grid as Grid
 from .mdp.model import MDP as MDP
 from .single_agent import SingleAgentEnv as SingleAgentEnv
+from .sweeps.api import Sweep as Sweep
 from .sweeps.api import load_sweep as load_sweep
 from .sweeps.api import sweep as sweep
-from .sweeps.saved import SavedResult as SavedResult
-from .sweeps.saved import Sweep as Sweep
+from .sweeps.reporting.ranking import standings as standings
+from .sweeps.storing.saved import SavedResult as SavedResult

@@ -1,22 +1,24 @@
-"""The command line. It imports nothing heavy until the arguments are known to be sound."""
+"""The command line."""
 
 import argparse
+import ast
 import atexit
 import gc
+import inspect
 import sys
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from stackelberg.core.errors import InputError
+from stackelberg.sweeps.api import Sweep, load_sweep, sweep
 from stackelberg.sweeps.messages import SweepWarning
-from stackelberg.sweeps.outline import bundled, find_scenario, outline
-from stackelberg.sweeps.parameters import Parameter, Typed, check_names
-
-if TYPE_CHECKING:
-    from stackelberg.sweeps.saved import Sweep
+from stackelberg.sweeps.reading.modules import own_imports
+from stackelberg.sweeps.reading.parameters import REQUIRED, Typed
+from stackelberg.sweeps.reading.scenario import Scenario, bundled
+from stackelberg.sweeps.reporting.tables import describe
 
 _VALUES = """\
 values:
@@ -25,7 +27,9 @@ values:
   start=[1,2]            a vector, which is one value
   leader=HiC,my.py       leaders, built in or from a file (my.py:Name picks one), in any scenario
   follower="GradientFollower(step=0.1)"
-  leader+=my.py          add to the values that the scenario runs by default"""
+  leader+=my.py          add to the values that the scenario runs by default
+
+--redraw draws a scenario's own pictures only if that scenario is named too."""
 _MOST_CAUSES = 5
 
 
@@ -49,15 +53,28 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _command(parser: argparse.ArgumentParser, options: argparse.Namespace) -> int:
     if options.redraw is not None:
-        return _redraw(options.redraw, options.out)
+        saved = load_sweep(options.redraw, options.scenario)
+        saved.plot(options.out)
+        return _show(saved, Path(options.out or options.redraw))
     if options.scenario is None:
         _print(f"{parser.format_help()}\n{_catalogue()}")
         return 0 if options.help else 2
-    path = find_scenario(options.scenario)
     if options.help:
-        _print(f"{_about(path)}\n\n{parser.format_help().rstrip()}")
+        with own_imports():
+            _print(f"{_about(Scenario(options.scenario))}\n\n{parser.format_help().rstrip()}")
         return 0
-    return _run(path, _assignments(path, options.values), options)
+    saved = sweep(
+        options.scenario,
+        _assignments(options.values),
+        seeds=options.seeds,
+        out=options.out,
+        workers=options.workers,
+        address=options.address,
+        time_limit=options.time_limit,
+        plots=not options.no_plots,
+        progress=not options.quiet,
+    )
+    return _show(saved, saved.path)
 
 
 @contextmanager
@@ -106,43 +123,37 @@ def _parser() -> argparse.ArgumentParser:
     add("--time-limit", type=float, metavar="SECONDS", help="fail a run that takes longer")
     add("--no-plots", action="store_true", help="save the results without drawing them")
     add("--quiet", action="store_true", help="show no progress bar")
-    add("--redraw", metavar="FOLDER", help="show and draw a saved sweep again, and run nothing")
+    add(
+        "--redraw",
+        metavar="FOLDER",
+        help="show and draw a saved sweep again, and run nothing",
+    )
     return parser
 
 
 def _catalogue() -> str:
-    titles = {
-        name: outline(path).description.partition("\n")[0] for name, path in bundled().items()
-    }
-    return "\n".join(["bundled scenarios:", *(f"  {k:<22} {v}" for k, v in titles.items())])
-
-
-def _parameters(path: Path) -> Mapping[str, Parameter]:
-    parameters = outline(path).parameters
-    if parameters is not None:
-        return parameters
-    from stackelberg.sweeps.modules import own_imports
-    from stackelberg.sweeps.scenario import Scenario
-
-    with own_imports():
-        return Scenario(path).parameters
-
-
-def _about(path: Path) -> str:
-    found = outline(path)
-    lines = [found.description or path.stem, "", "parameters:"]
-    for one in _parameters(path).values():
-        setting = f"{one.name}={'(required)' if one.default is None else one.default}"
-        lines.append(f"  {setting:<22} {one.annotation}".rstrip())
-    if found.constants:
-        lines += ["", "unless told otherwise, it runs:"]
-        lines += [f"  {name.lower():<6} {source}" for name, source in found.constants.items()]
+    """From their source, as loading them all would take seconds."""
+    lines = ["bundled scenarios:"]
+    for name, path in bundled().items():
+        title = (ast.get_docstring(ast.parse(path.read_bytes())) or "").partition("\n")[0]
+        lines.append(f"  {name:<22} {title}")
     return "\n".join(lines)
 
 
-def _assignments(path: Path, words: Sequence[str]) -> dict[str, Typed]:
-    """The ``name=value`` words, checked against the scenario's source."""
-    parameters, given = _parameters(path), {}
+def _about(scenario: Scenario) -> str:
+    notes = filter(None, [scenario.namespace.get("__doc__"), scenario.function.__doc__])
+    lines = ["\n\n".join(map(inspect.cleandoc, notes)) or scenario.name, "", "parameters:"]
+    for name, one in scenario.parameters.items():
+        setting = f"{name}={'(required)' if one.default is REQUIRED else one.default}"
+        kind = "" if one.annotation is REQUIRED else inspect.formatannotation(one.annotation)
+        lines.append(f"  {setting:<22} {kind}".rstrip())
+    lines += ["", "unless told otherwise, it runs:"]
+    lines += [f"  {k:<22} {v}" for k, v in {**scenario.axes, "seeds": scenario.seeds}.items()]
+    return "\n".join(lines)
+
+
+def _assignments(words: Sequence[str]) -> dict[str, Typed]:
+    given: dict[str, Typed] = {}
     for word in words:
         key, equals, text = word.partition("=")
         key = key.replace("-", "_")
@@ -150,42 +161,11 @@ def _assignments(path: Path, words: Sequence[str]) -> dict[str, Typed]:
             raise InputError(f"{word!r} must read name=value, with no spaces")
         if key in given:
             raise InputError(f"{key} is given twice; for an axis, write {key}=a,b")
-        name, given[key] = key.removesuffix("+"), Typed(text)
-        check_names([name], parameters, path.stem)
-        if name in parameters:
-            for value in parameters[name].axis(given[key]):
-                parameters[name].convert(value)
+        given[key] = Typed(text)
     return given
 
 
-def _run(path: Path, given: Mapping[str, Typed], options: argparse.Namespace) -> int:
-    from stackelberg.sweeps.api import sweep
-
-    saved = sweep(
-        path,
-        given,
-        seeds=options.seeds,
-        out=options.out,
-        workers=options.workers,
-        address=options.address,
-        time_limit=options.time_limit,
-        plots=not options.no_plots,
-        progress=not options.quiet,
-    )
-    return _show(saved, saved.path)
-
-
-def _redraw(path: str, out: str | None) -> int:
-    from stackelberg.sweeps.saved import Sweep
-
-    saved = Sweep(path)
-    saved.plot(out)
-    return _show(saved, Path(out or path))
-
-
-def _show(saved: "Sweep", out: Path) -> int:
-    from stackelberg.sweeps.tables import describe
-
+def _show(saved: Sweep, out: Path) -> int:
     out = out.relative_to(Path.cwd()) if out.is_relative_to(Path.cwd()) else out
     _print(f"{describe(saved)}\n\nSaved in {out}")
     if saved.failures:

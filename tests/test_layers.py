@@ -62,12 +62,17 @@ def test_a_file_imports_nothing_above_it(module):
 
 
 def test_no_files_import_each_other_in_a_circle():
-    order = list(
-        TopologicalSorter(
-            {name: imports(name) for name in FILES if name != "sweeps.saved"}
-        ).static_order()
-    )
+    order = list(TopologicalSorter({name: imports(name) for name in FILES}).static_order())
     assert order.index("core.game") < order.index("core.loop")
+
+
+def test_the_four_parts_of_sweeps_import_in_one_direction():
+    parts = ["storing", "reading", "reporting", "running"]
+    for module in FILES:
+        for place, part in enumerate(parts):
+            if module.startswith(f"sweeps.{part}"):
+                above = ("sweeps.api", *(f"sweeps.{one}" for one in parts[place + 1 :]))
+                assert not [name for name in imports(module) if name.startswith(above)], module
 
 
 def test_agents_hold_no_game():

@@ -2,11 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from gymnasium.spaces import Box
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from stackelberg.core import validate
 from stackelberg.core.boxes import Clip, flat_box, inside
@@ -16,6 +16,9 @@ from stackelberg.core.projection import check_projection
 from stackelberg.core.run import TracedRun
 from stackelberg.core.streams import Streams
 from stackelberg.core.validate import Array
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class Outcome(NamedTuple):
@@ -29,13 +32,17 @@ class Outcome(NamedTuple):
     """For both players: ragged data such as episodes, as a list over seeds of read-only items."""
 
 
+Draw: TypeAlias = Callable[["Figure", Mapping[str, NDArray[Any]]], object]
+
+
 class Exhibit(NamedTuple):
     """Plain data about one result, which is saved with it and can be shown without the game."""
 
     name: str
     """The stem of the file that it becomes."""
-    kind: str
-    """``"table"`` (columns, printed and saved as CSV), or a module of ``stackelberg.plots``."""
+    kind: str | Draw
+    """``"table"`` (columns, printed and saved as CSV), a module of ``stackelberg.plots``, or a
+    function ``draw(figure, data)`` at the top level of a module, which is saved by its name."""
     data: Mapping[str, ArrayLike]
 
 

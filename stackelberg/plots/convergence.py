@@ -17,7 +17,7 @@ def draw(figure: Figure, data: Mapping[str, NDArray[Any]]) -> None:
     heading = "The leader's value: median and 10% to 90% of seeds"
     note = f" ({data['note']})" if data["note"].item() else ""
     lines, alpha = {}, 0.25 / len(names) ** 0.5
-    grid = panels(figure, len(titles), heading + note, keys=len(names) + 1)
+    grid = panels(figure, len(titles), heading + note, keys=[*names, "optimum"])
     for title, axes in zip(titles, grid, strict=True):
         curves = np.flatnonzero(data["panel"] == title)
         for curve in curves:

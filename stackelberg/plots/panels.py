@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -10,25 +10,32 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullLocator
 
-_KEY_LINE = 0.24
+_KEY_LINE, _KEY_GAP = 0.17, 0.07
 
 
 def plain(text: object, width: int = 48) -> str:
-    """A user's text as a label: wrapped, and with no dollar sign taken for mathematics."""
-    return textwrap.fill(str(text), width, max_lines=3).replace("$", r"\$")
+    """A user's text as a label: each line wrapped, and no dollar sign taken for mathematics."""
+    lines = (textwrap.fill(line, width, max_lines=3) for line in str(text).rsplit("\n", 1))
+    return "\n".join(lines).replace("$", r"\$")
 
 
 def panels(
-    figure: Figure, count: int, title: str, keys: int = 0, left: float = 1.0, below: float = 0.6
+    figure: Figure,
+    count: int,
+    title: str,
+    keys: Sequence[str] = (),
+    left: float = 1.0,
+    below: float = 0.6,
 ) -> list[Axes]:
-    """A grid of axes under a title, with room for a legend of ``keys`` lines. Margins are inches.
+    """A grid of axes under a title, with room for a legend of the ``keys``. Margins are inches.
 
     The margins are set by hand, because a layout engine would double the time to draw.
     """
     columns = min(count, 2 if count == 4 else 3)
     rows = math.ceil(count / columns)
     wide, high = (6.0, 3.6) if count == 1 else (3.3, 2.3)
-    legend = _KEY_LINE * math.ceil(keys / columns) + 0.1 if keys > 1 else 0.0
+    key_height = _KEY_GAP + _KEY_LINE * (2 if any("\n" in key for key in keys) else 1)
+    legend = key_height * math.ceil(len(keys) / columns) + 0.1 if len(keys) > 1 else 0.0
     width, height = columns * (wide + left) + 0.3, rows * (high + below + 0.45) + 0.3 + legend
     figure.set_layout_engine(None)
     figure.set_size_inches(width, height)

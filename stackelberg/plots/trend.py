@@ -15,7 +15,7 @@ def draw(figure: Figure, data: Mapping[str, NDArray[Any]]) -> None:
     ``[column, point]``."""
     names, at = list(dict.fromkeys(data["line"].tolist())), data["at"]
     note = f" ({data['note']})" if data["note"].item() else ""
-    grid = panels(figure, len(data["column"]), f"Means and 95% intervals{note}", keys=len(names))
+    grid = panels(figure, len(data["column"]), f"Means and 95% intervals{note}", keys=names)
     lines = {}
     for axes, column, mean, margin in zip(
         grid, data["column"], data["mean"], data["margin"], strict=True

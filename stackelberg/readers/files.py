@@ -55,7 +55,7 @@ class Source:
     def lines(self) -> Iterator[str]:
         """The lines of a text, with their ends."""
         try:
-            yield from self._text()
+            yield from io.TextIOWrapper(io.BytesIO(self._data), self._encoding, newline="")
         except UnicodeError:
             raise self._unreadable() from None
 
@@ -65,23 +65,17 @@ class Source:
             # Importing openpyxl takes longer than reading most CSV files.
             from stackelberg.readers.workbook import read_workbook
 
-            sheets = read_workbook(self.name, self._data, self._max_bytes)
-            return [Sheet(name, rows) for name, rows in sheets]
+            return [Sheet(*one) for one in read_workbook(self.name, self._data, self._max_bytes)]
         stated = re.match(r'"?sep=([^"\r\n])', next(self.lines(), ""), re.IGNORECASE)
         separators = dict.fromkeys(_SEPARATORS + (stated[1] if stated else ""))
         return [Sheet(self.name, self._rows(one), one) for one in separators]
 
-    def _text(self) -> io.TextIOWrapper:
-        return io.TextIOWrapper(io.BytesIO(self._data), self._encoding, newline="")
-
     def _rows(self, separator: str, strict: bool = False) -> Rows:
-        reader = csv.reader(self._text(), delimiter=separator, skipinitialspace=True, strict=strict)
+        reader = csv.reader(self.lines(), delimiter=separator, skipinitialspace=True, strict=strict)
         number = 0
         try:
             for number, row in enumerate(reader, 1):
                 yield number, row
-        except UnicodeError:
-            raise self._unreadable() from None
         except csv.Error as error:
             raise InputError(
                 f'{self.name}, row {number + 1}: a quote (") is left open, or a cell is too long '

@@ -1,7 +1,8 @@
 """Wording that keeps what a sweep has to say to a line or two."""
 
+import difflib
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from stackelberg.core.errors import InputError
 
@@ -13,7 +14,7 @@ class RayFailure(InputError):
 
 
 class SweepWarning(UserWarning):
-    """Some saved files did not open, or Ray did not run, and the sweep did without."""
+    """A file did not open, a picture was not drawn or Ray did not run, and the sweep went on."""
 
 
 def some_of(items: Sequence[str]) -> str:
@@ -25,3 +26,10 @@ def some_of(items: Sequence[str]) -> str:
 def one_line(error: BaseException | str) -> str:
     """A library's message, which may run to pages."""
     return textwrap.shorten(str(error) or type(error).__name__, _LONGEST, placeholder=" ...")
+
+
+def suggest(name: str, known: Collection[str]) -> str:
+    """The end of a message about an unknown name."""
+    lower = {one.lower(): one for one in known}
+    near = [f" (did you mean {lower[n]}?)" for n in difflib.get_close_matches(name.lower(), lower)]
+    return f"{''.join(near[:1])}; choose from {', '.join(known)}"

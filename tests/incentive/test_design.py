@@ -14,7 +14,7 @@ from mdp_instances import (
 from stackelberg import MDP, ExpectedSpend, FollowerType, IncentiveGame, L1Cost, Pairing
 from stackelberg.agents import GradientDesign, SoftmaxFollower
 from stackelberg.incentive.robust import Robust
-from stackelberg.plots.render import render
+from stackelberg.plots.render import built_in, picture
 from stackelberg.scenarios import four_rooms, robust_design
 
 
@@ -148,7 +148,7 @@ def test_the_robust_design_against_brute_force(tmp_path):
     assert worst >= best - 1e-6
     assert worst > worst_case(game, result.report["plain"], temperatures) + 0.1
     for exhibit in game.exhibits(result)[2:]:
-        render(exhibit, tmp_path / "robustness.png")
+        (tmp_path / "robustness.png").write_bytes(picture(built_in(exhibit.kind), exhibit.data))
     assert (tmp_path / "robustness.png").stat().st_size > 10_000
 
 

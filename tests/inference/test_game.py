@@ -8,7 +8,7 @@ from stackelberg import InferenceGame, InputError, L1Cost, Leader, Pairing, Stac
 from stackelberg.agents import FixedLeader, HiC, SoftmaxFollower
 from stackelberg.inference.entropy import bits
 from stackelberg.inference.sensor_grid import GridType, SensorGrid
-from stackelberg.plots.render import render
+from stackelberg.plots.render import built_in, picture
 
 
 class Watcher(Leader):
@@ -105,7 +105,7 @@ def test_the_exhibits_are_drawn(tmp_path):
     assert table.data["payment"].tolist() == [0.8]
     assert confusion.data["accuracy"][:, 0] == pytest.approx([0.5, 1], abs=0.02)
     for exhibit in (confusion, drawing):
-        render(exhibit, tmp_path / "picture.png")
+        (tmp_path / "picture.png").write_bytes(picture(built_in(exhibit.kind), exhibit.data))
         assert (tmp_path / "picture.png").stat().st_size > 5000
 
 

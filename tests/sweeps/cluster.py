@@ -18,7 +18,7 @@ from unittest.mock import patch
 import psutil
 
 from stackelberg.cli import main
-from stackelberg.sweeps.connection import private_ray
+from stackelberg.sweeps.running.connection import private_ray
 
 OPTIONS = {"node_ip_address": "127.0.0.1", "resources": {"TPU": 0}, "include_dashboard": False}
 HOLD, FREE, BEGUN = (Path(os.environ["SIGNALS"], name) for name in ("hold", "free-2", "begun"))

@@ -15,7 +15,7 @@ from sweep_kit import checkout, contents, quiet, table
 
 from stackelberg import InputError, Pairing, QuadraticGame, load_sweep
 from stackelberg.agents import BestResponse, FixedLeader
-from stackelberg.sweeps.writer import Writer
+from stackelberg.sweeps.storing.writer import Writer
 
 READER = """
 import os, runpy, sys
@@ -400,3 +400,13 @@ def test_a_folder_of_another_release_is_read_but_not_resumed():
     Path("out/.lock").touch()
     refused(r"written by stackelberg 0\.1\.0", "one/s.py", "out")
     assert len(load_sweep("out").summary) == 6
+
+
+def test_an_object_that_a_function_holds_twice_is_told_from_another():
+    low, high = [0.1], [0.2]
+
+    def second_of(*items):
+        return lambda: fixed(items[1][0])
+
+    quiet(second_of(low, low, high, low), "out")
+    refused("the scenario changed", second_of(low, high, high, low), "out")

@@ -9,7 +9,7 @@ from sweep_kit import RUN, table
 
 from stackelberg import load_sweep
 from stackelberg.cli import main
-from stackelberg.sweeps.outline import bundled
+from stackelberg.sweeps.reading.scenario import bundled
 
 BRIEFLY = ["--no-plots", "--quiet", "--workers", "0", "--out", "out"]
 
@@ -59,11 +59,13 @@ def test_help_lists_the_parameters(name, capsys):
         ("dim=2,x", "dim must be a whole number, not 'x'"),
     ],
 )
-def test_help_and_mistakes_are_answered_without_numpy(shell, word, answer):
+def test_help_and_mistakes_are_answered_without_heavy_libraries(shell, word, answer):
     program = [sys.executable, "-X", "importtime", RUN]
     assert shell.run("hic_quadratic", word, program=program) == (0 if word == "--help" else 2)
     assert answer in shell.output
-    assert "argparse" in shell.output and "numpy" not in shell.output
+    imported = {line.rpartition("|")[2].strip() for line in shell.output.splitlines()}
+    assert "argparse" in imported
+    assert not {"ray", "pandas", "matplotlib", "numba", "scipy"} & imported
 
 
 def test_a_small_run_imports_neither_ray_nor_pandas(shell, scenario):

@@ -17,7 +17,7 @@ from sweep_kit import RUN, contents, quiet, table
 from stackelberg import InputError, Pairing, QuadraticGame, load_sweep
 from stackelberg.agents import BestResponse, FixedLeader
 from stackelberg.cli import main
-from stackelberg.sweeps import writer
+from stackelberg.sweeps.storing import writer
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -123,9 +123,9 @@ def test_labels_of_every_kind_are_recovered_from_the_summary(monkeypatch):
         return Pairing(QuadraticGame.random(1, 1, seed=0), FixedLeader([0]), BestResponse(), 1)
 
     # Batches as the first release wrote them.
-    monkeypatch.setattr(writer, "with_document", lambda content, *_: content)
+    monkeypatch.setattr(writer, "pack", lambda tables, documents, onto: onto)
     first = writer._first_record
-    monkeypatch.setattr(writer, "_first_record", lambda plan: first(plan) | {"origin": None})
+    monkeypatch.setattr(writer, "_first_record", lambda *given: first(*given) | {"origin": None})
     texts = ["", "1", "-x", "'q", "True", "é,\n"]
     before = whole(quiet(labelled, "out", text=texts, size=[None, 1, 1e-7]).path)
     for name in ("sweep.json", "sweep.json.bak"):

@@ -1,3 +1,4 @@
+import pathlib
 from pathlib import Path
 
 import numpy as np
@@ -6,11 +7,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stackelberg import InputError
-from stackelberg.sweeps.parameters import Parameter, Typed
+from stackelberg.core.validate import Array
+from stackelberg.sweeps.reading.parameters import REQUIRED, Parameter, Typed
+
+NAMES = {"pathlib": pathlib, "numpy": np, "dtype": np.dtype, "float64": np.float64, "Array": Array}
 
 
-def values(annotation, text, default=None):
-    parameter = Parameter("p", annotation, default)
+def values(annotation, text, default=REQUIRED):
+    parameter = Parameter("p", annotation or REQUIRED, default, NAMES)
     offered = Typed(text) if isinstance(text, str) else text
     return [parameter.convert(one) for one in parameter.axis(offered)]
 
@@ -39,6 +43,26 @@ def values(annotation, text, default=None):
         ("list[int]", [[1, 2], [3]], [[1, 2], [3]]),
         ("list[tuple[int, int]]", [(1, 2), (3, 4)], [[(1, 2), (3, 4)]]),
         ("", (1, 2), [(1, 2)]),
+        (float | None, "none,2", [None, 2.0]),
+        ("Annotated[int, 'rounds']", "1e3", [1000]),
+        ("int | str", ["007", 7], ["007", 7]),
+        ("int | float", "1e3,.5", [1000, 0.5]),
+        ("str | None", "null,b'a'", ["null", "b'a'"]),
+        ("list[float]", np.int64(3), [[3.0]]),
+        ("bool | int", "true,2", [True, 2]),
+        ("str", "true,nan,", ["true", "nan", ""]),
+        ("str", Path("a.csv"), ["a.csv"]),
+        ("Path | str", "a.csv,\udcff", [Path("a.csv"), Path("\udcff")]),
+        ("list[Path]", "['a.csv']", [[Path("a.csv")]]),
+        ("list[list[float]]", "[[1,2]]", [[[1.0, 2.0]]]),
+        ("Iterable[float]", "3", [(3.0,)]),
+        ("ArrayLike | None", "none,3,[1,2]", [None, np.array([3.0]), np.array([1.0, 2.0])]),
+        ("float | Callable[[int], float]", [1, abs], [1.0, abs]),
+        ("list[Callable]", [abs, max], [[abs, max]]),
+        ("dict[str, int]", "{'a': 1}", [{"a": 1}]),
+        ([float], "[1,2]", [[1, 2]]),
+        ("the rounds to play", "3", [3]),
+        ("OnlyForTypeCheckers", "1,a", [1, "a"]),
     ],
 )
 def test_values_take_the_annotated_type(annotation, given, expected):
@@ -55,10 +79,10 @@ def test_an_array_is_one_value_and_a_list_of_them_an_axis(annotation):
 
 
 def test_a_default_stands_in_for_an_annotation():
-    assert repr(values("", "1", default="0.5")) == "[1.0]"
-    assert values("", "1", default="'a'") == ["1"]
-    assert values("", "0.5", default="0") == [0.5]
-    assert values("", [1, 2], default="(0, 0)") == [(1, 2)]
+    assert repr(values("", "1", default=0.5)) == "[1.0]"
+    assert values("", "1", default="a") == ["1"]
+    assert values("", "0.5", default=0) == [0.5]
+    assert values("", [1, 2], default=(0, 0)) == [(1, 2)]
 
 
 @pytest.mark.parametrize(
@@ -76,6 +100,15 @@ def test_a_default_stands_in_for_an_annotation():
         ("tuple[float, ...]", "[1,2", "brackets"),
         ("tuple[float, ...]", "[1,NaN]", "NaN"),
         ("tuple[float, ...]", "[1,'a']", "numbers"),
+        ("tuple[float, float]", "[1,2,3]", r"tuple\[float, float\]"),
+        ("list[int]", "[1.5]", r"list\[int\]"),
+        ("Array", "[1,'a']", "numbers"),
+        ("Path", "", "a path"),
+        ("Path", None, "a path"),
+        ("str", True, "text"),
+        ("Array", "true", "numbers"),
+        ("int", np.True_, "a whole number"),
+        ("float", [True], "a number"),
     ],
 )
 def test_a_wrong_value_is_named(annotation, given, message):

@@ -13,7 +13,7 @@ from pandas.testing import assert_frame_equal
 from sweep_kit import RUN, needs_ray, quiet, table, wait_for
 
 from stackelberg import InputError, load_sweep
-from stackelberg.sweeps import api
+from stackelberg.sweeps.running import dispatch
 
 pytestmark = needs_ray
 
@@ -153,7 +153,7 @@ def test_ray_is_not_started_if_it_cannot_be_kept_quiet(scenario, shell):
 )
 def test_an_address_that_cannot_be_meant_is_refused(scenario, monkeypatch, variable, options):
     monkeypatch.setenv("RAY_ADDRESS", variable)
-    monkeypatch.setattr(api, "_run", None)  # If the refusal fails, still no Ray starts.
+    monkeypatch.setattr(dispatch, "run", None)  # If the refusal fails, still no Ray starts.
     with pytest.raises(InputError, match="address"):
         quiet(scenario, "out", **{"workers": None} | options)
 

@@ -17,7 +17,7 @@ from hypothesis.extra import numpy as arrays
 from sweep_kit import quiet
 
 from stackelberg import InputError, load_sweep
-from stackelberg.sweeps.archive import document, pack
+from stackelberg.sweeps.storing.archive import document, pack
 
 OLD = Path(__file__).with_name("format_1")
 

@@ -14,8 +14,8 @@ from sweep_kit import needs_ray, quiet, table
 
 from stackelberg import InputError, Leader, Pairing, QuadraticGame, sweep
 from stackelberg.agents import BestResponse, FixedLeader, GradientFollower, HiC
-from stackelberg.sweeps import api, inprocess
-from stackelberg.sweeps.means import student
+from stackelberg.sweeps.reporting.means import student
+from stackelberg.sweeps.running import dispatch
 
 
 def quadratic(dim: int = 2, noise: float = 0.0, rounds: int = 60):
@@ -153,15 +153,26 @@ def test_two_projects_keep_their_own_modules(scenario):
     assert quiet(scenario, "second").summary.report_drift[0] == pytest.approx(first + 0.2)
 
 
+def test_two_projects_keep_their_own_packages_that_have_no_init(scenario):
+    scenario.write_text(scenario.read_text().replace("beside import SCALE", "parts import beside"))
+    scenario.write_text(scenario.read_text().replace("SCALE", "beside.SCALE"))
+    scenario.with_name("parts").mkdir()
+    drifts = []
+    for out, scale in (("first", "0.5"), ("second", "1.500")):
+        (scenario.parent / "parts/beside.py").write_text(f"SCALE = {scale}\n")
+        drifts.append(quiet(scenario, out).summary.report_drift[0])
+    assert drifts[1] == pytest.approx(drifts[0] + 0.2)
+
+
 def test_a_long_sweep_moves_to_ray_and_a_short_one_stays(monkeypatch):
     left = []
 
-    def run(ledger, workers, address):
-        inprocess.run_in_process(ledger, cores=4)
-        left.append(bool(ledger.backlog))
+    def run(driver, workers, address):
+        dispatch.run_in_process(driver, cores=4)
+        left.append(bool(driver.queue))
 
-    monkeypatch.setattr(api, "_run", run)
-    monkeypatch.setattr(inprocess, "_EVIDENCE", 0.05)
+    monkeypatch.setattr(dispatch, "run", run)
+    monkeypatch.setattr(dispatch, "_EVIDENCE", 0.05)
     quiet(quadratic, "short", rounds=[500, 501])
     quiet(quadratic, "long", rounds=[10**6 + more for more in range(8)])
     assert left == [False, True]
@@ -179,8 +190,10 @@ def test_runs_whose_first_round_is_their_cost_move_after_one(monkeypatch, second
         def act(self, observation):
             return observation["announced"]
 
-    monkeypatch.setattr(inprocess, "time", clock)
-    monkeypatch.setattr(api, "_run", lambda ledger, *_: inprocess.run_in_process(ledger, cores=2))
+    monkeypatch.setattr(dispatch, "time", clock)
+    monkeypatch.setattr(
+        dispatch, "run", lambda driver, *_: dispatch.run_in_process(driver, cores=2)
+    )
     assert len(quiet(quadratic, "out", leader=Planner(), rounds=3, seeds=6).summary) == played
 
 
@@ -194,8 +207,8 @@ def test_what_cannot_travel_is_refused_for_workers_and_otherwise_stays(monkeypat
 
     with pytest.raises(InputError, match="cannot be sent to a worker"):
         quiet(locked, "refused", workers=1)
-    monkeypatch.setattr(inprocess, "_EVIDENCE", 0)
-    monkeypatch.setattr(inprocess, "RAY_START", -1e9)
+    monkeypatch.setattr(dispatch, "_EVIDENCE", 0)
+    monkeypatch.setattr(dispatch, "RAY_START", -1e9)
     with pytest.warns(UserWarning, match="goes on in this process"):
         assert len(quiet(locked, "out", rounds=[60, 61, 62], workers=None).summary) == 3
 

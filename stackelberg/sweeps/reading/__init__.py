@@ -1,0 +1,1 @@
+"""Reading a scenario: its parameters, its settings, and the code and data that they depend on."""

@@ -1,0 +1,1 @@
+"""Reporting on a sweep: its tables and plots, which are made from its saved results alone."""

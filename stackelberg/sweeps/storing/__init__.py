@@ -1,0 +1,1 @@
+"""Storing a sweep: the files of its folder, adding runs to it, and reading them back."""
