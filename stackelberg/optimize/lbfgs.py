@@ -20,6 +20,8 @@ Point: TypeAlias = tuple[Array, float, Array]
 
 _MEMORY = 12
 _TRIALS = 25
+_ROUNDING = 1e-16
+"""A move below this share of the first step tells nothing of the curvature."""
 
 
 def climb(
@@ -37,9 +39,9 @@ def climb(
     for _ in range(steps):
         free, on_budget = _free(x, gradient, limits)
         direction = np.zeros(len(x))
-        if not _direction(moves, turns, known, gradient, free, on_budget, float(scale), direction):
-            break
-        found = _line_search(evaluate, (x, value, gradient), direction, limits, precision)
+        found = None
+        if _direction(moves, turns, known, gradient, free, on_budget, float(scale), direction):
+            found = _line_search(evaluate, (x, value, gradient), direction, limits, precision)
         if found is None:
             if not known:
                 break
@@ -108,7 +110,10 @@ def _direction(
     scale: float,
     direction: Array,
 ) -> bool:
-    """The two-loop recursion on the free coordinates. Say whether there is a slope at all."""
+    """The two-loop recursion on the free coordinates. Say whether it gives a direction.
+
+    On a plateau, moves and slopes can be so small that their squares underflow. It then gives none.
+    """
     count, size = min(known, len(moves)), len(free)
     # Row 0 becomes the direction; then come the moves and the turns, newest first.
     rows, weights = np.empty((1 + 2 * count, size)), np.zeros((2, count))
@@ -134,7 +139,9 @@ def _direction(
     for age in range(count):
         move, turn = 1 + 2 * age, 2 + 2 * age
         curvature, bend = dot(move, turn), dot(turn, turn)
-        if curvature > 1e-8 * math.sqrt(bend * dot(move, move)) and bend > 1e-20 * length**2:
+        stride = dot(move, move)
+        measurable = stride > (_ROUNDING * scale) ** 2 and bend > 1e-20 * length**2
+        if measurable and curvature > 1e-8 * math.sqrt(bend * stride):
             newest = newest or move
             weights[0, age], weights[1, age] = 1 / curvature, dot(move, 0) / curvature
             for i in range(size):
@@ -164,4 +171,4 @@ def _direction(
             rows[0, i] += weight * rows[1 + 2 * age, i]
     for i in range(size):
         direction[free[i]] = rows[0, i]
-    return True
+    return math.isfinite(dot(0, 0))

@@ -63,6 +63,15 @@ def test_no_default_bound_cuts_off_the_best_design(model, terms):
     assert designed(game).value >= on_a_grid(game) - 1e-9 > 0.01
 
 
+@pytest.mark.parametrize(("seed", "value"), [(2, 213.198), (5, 339.865), (11, 326.873)])
+def test_a_nearly_rational_follower_with_no_bound_on_payments(seed, value):
+    rng = np.random.default_rng(seed)
+    mdp = MDP(rng.dirichlet(np.full(4, 0.3), (4, 2)), np.full(4, 0.25), 0.95)
+    leader, follower = rng.uniform(0, 20, (4, 2)), rng.uniform(0, 10, (4, 2))
+    result = designed(IncentiveGame(mdp, leader, follower, cost=ExpectedSpend(1)))
+    assert result.value == pytest.approx(value, abs=1e-3)
+
+
 @pytest.mark.parametrize(
     ("leader", "rounds"), [(RewardLearningDesign(), 16), (AdaptiveDesign(), 200)]
 )

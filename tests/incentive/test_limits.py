@@ -67,3 +67,17 @@ def test_the_climb_solves_a_quadratic_programme(seed):
     assert evaluate(climb(evaluate, limits.low, limits, 200, 1.0))[0] == pytest.approx(
         best, abs=1e-6
     )
+
+
+@pytest.mark.parametrize("speck", [1e-140, 1e-162, 1e-183, 1e-300])
+@pytest.mark.parametrize("height", [1e-161, 1e-155, 1.0, 1e150])
+def test_the_climb_survives_moves_and_slopes_whose_squares_underflow(speck, height):
+    """The first step only clears a speck, and the slope turns by far more than that explains."""
+
+    def evaluate(x):
+        if x[0] > 0:
+            return -height, np.array([-height, 0.0])
+        return height * (2 * x[1] - x[1] ** 2), height * np.array([1 - 2 * x[1], 2 - 2 * x[1]])
+
+    x = climb(evaluate, np.array([speck, 0.0]), Limits(np.zeros(2), np.full(2, np.inf)), 50, 0.3)
+    assert np.isfinite(x).all() and evaluate(x)[0] >= -height
