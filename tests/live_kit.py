@@ -68,6 +68,15 @@ class Climber(Leader):
         return self.best
 
 
+class Watched(HiC):
+    def __init__(self, label):
+        super().__init__(start=[5.0])
+        self.label = label
+
+    def report(self):
+        return {"label": [self.label]}
+
+
 class Duopoly(Game):
     def __init__(self):
         super().__init__(BOX, BOX)
@@ -156,6 +165,22 @@ def as_published():
     return in_market(HiC(power_law(0.1, 0.3), size, hold, payoff_average=0.5, burn_in=8), 600)
 
 
+def in_doubt(leader, temperatures=None, models=False):
+    """Of ``robust``, the learners of release 0.1.0 took any, and read none."""
+    game = published.small_game()
+    robust = Robust(temperatures=temperatures, models=game.types if models else ())
+    return in_mdp(leader, published.small_game(robust=robust), 16)
+
+
+# Sessions that only release 0.1.0 can start.
+IN_DOUBT = {
+    "scanning_temperatures": lambda: in_doubt(AdaptiveDesign(), (0.01, 0.02)),
+    "scanning_models": lambda: in_doubt(AdaptiveDesign(), models=True),
+    "stepping_models": lambda: in_doubt(AdaptiveDesign(0.01), models=True),
+    "learning_models": lambda: in_doubt(RewardLearningDesign(), models=True),
+    "learning_both": lambda: in_doubt(RewardLearningDesign(), (0.01, 0.02), models=True),
+}
+
 # How each session starts, and the rounds after which it is saved.
 SESSIONS = {
     "hic": (lambda: in_market(HiC(), utility=None), 12),
@@ -164,6 +189,7 @@ SESSIONS = {
     "naive": (lambda: in_market(NaiveGradient(0.2)), 9),
     "fixed": (lambda: in_market(FixedLeader([24.5])), 2),
     "own_leader": (lambda: in_market(Climber(0.95)), 14),
+    "extended": (lambda: in_market(Watched(7)), 5),
     "own_game": (lambda: (LiveSession(HiC(start=[5]), Duopoly(), 200), market), 15),
     "quadratic": (quadratic, 10),
     "reward_learning": (lambda: in_mdp(RewardLearningDesign(), published.small_game(), 16), 7),

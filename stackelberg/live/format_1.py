@@ -7,6 +7,7 @@ are that release's, and never change.
 import io
 import pickle
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 from inspect import signature
 from typing import Any
@@ -15,9 +16,12 @@ import numpy as np
 from gymnasium.spaces import Box
 
 import stackelberg
+from stackelberg import agents
 from stackelberg.commitments import schedules
 from stackelberg.core.boxes import Clip
 from stackelberg.core.errors import InputError
+from stackelberg.incentive.game import MAX_TRAJECTORIES
+from stackelberg.live import own_code
 from stackelberg.live.recipes import public
 
 _EXTENDED = ("Leader", "Game", "Cost")
@@ -60,6 +64,7 @@ def migrate(
     old = reader.load()
     # A session kept neither its seed nor its utility, but a leader that uses them holds them.
     everything: list[Any] = list(reader.memo.copy().values())
+    own_code.with_script_globals(everything)
     held = [one for one in everything if type(one) is np.random.SeedSequence]
     seeds = [one.entropy for one in held if one.spawn_key == (1,)]
     seeds += [one._seeds[0] for one in everything if _is(one, "Streams")]
@@ -72,6 +77,8 @@ def migrate(
         ("utility", next(iter(utilities), None)),
     ):
         try:
+            if name == "setting" and name not in parts:
+                _drop_unused_doubt(old._game, parts["leader"])
             parts[name] = parts[name] if name in parts else _rebuilt(part)
         except LookupError as error:
             raise InputError(
@@ -82,11 +89,23 @@ def migrate(
     if log:
         last, project = np.array(log[-1]["announced"]), _rebuilt(old._project)
         batch = leader is old._leader
-        x = _recommendation(leader, last[None] if batch else last, parts["leader"], project)
-        recommended = project(np.reshape(x, last.shape).astype(float)).tolist()
+        # An edited leader may not understand its old state. Then the replay recommends.
+        with suppress(AttributeError):
+            x = _recommendation(leader, last[None] if batch else last, parts["leader"], project)
+            recommended = project(np.reshape(x, last.shape).astype(float)).tolist()
     pending = None if old._pending is None else old._pending.tolist()
     more = {"rounds": old.rounds, "seed": next(iter(seeds), 0), "takeover": None}
     return record | more | {"pending": pending, "recommendation": recommended}, parts
+
+
+def _drop_unused_doubt(game: Any, leader: Any) -> None:
+    """Learners now refuse parts of ``robust``. Only a referee read them, and none is here."""
+    if not _is(game, "IncentiveGame") or (robust := game.robust) is None:
+        return
+    scanning = leader.method == agents.ScanningDesign.method
+    if scanning or (robust.models and isinstance(leader, agents.RewardLearningDesign)):
+        robust.models = ()
+        game.robust = robust if robust.temperatures and not scanning else None
 
 
 def _is(one: object, *names: str) -> bool:
@@ -102,10 +121,41 @@ def _rebuilt(old: Any) -> Any:
     if isinstance(old, partial) and isinstance(old.func, type) and issubclass(old.func, _Old):
         made = "power_law" if old.func.__name__ == "_power" else "logarithmic_commitment"
         return getattr(schedules, made)(*_rebuilt(old.args))
-    if isinstance(old, _Old):
+    if isinstance(old, _Old) and own_code.is_ours(type(old)):
         return _built(old)
-    if isinstance(old, stackelberg.Game | stackelberg.Cost):
-        vars(old).update({name: _rebuilt(part) for name, part in vars(old).items()})
+    if isinstance(old, partial):
+        return partial(_defined(old.func), *old.args, **old.keywords)
+    if isinstance(old, _Old | stackelberg.Game | stackelberg.Cost | stackelberg.Leader):
+        return _own(old)
+    return _defined(old)
+
+
+def _own(old: Any) -> Any:
+    """An object of a user's class, as that is defined now."""
+    if issubclass(kind := _defined(type(old)), _Old):
+        raise LookupError(kind.__name__)
+    new, state = object.__new__(kind), vars(old)
+    if (inherited := _as_base(old)) is not old:
+        state = state | vars(_built(inherited))
+    elif not isinstance(old, stackelberg.Leader):
+        state = {name: _rebuilt(part) for name, part in state.items()}
+    vars(new).update(state)
+    return own_code.with_new_settings(new)
+
+
+def _as_base(old: Any) -> Any:
+    """If its class extends one of our finished classes, such as ``HiC``, an old one of that."""
+    if (name := own_code.base(type(old)).__name__) in _EXTENDED:
+        return old
+    inherited = type(name, (_Old,), {})()
+    vars(inherited).update(vars(old))
+    return inherited
+
+
+def _defined(old: Any) -> Any:
+    """That release saved a copy of what a script defined. The running script's comes first."""
+    if callable(old) and getattr(old, "__module__", None) == "__main__":
+        return own_code.in_script(getattr(old, "__qualname__", ""), own_code.arity(old)) or old
     return old
 
 
@@ -175,7 +225,8 @@ def _game_of_payments(old: _Old) -> Any:
         terms["max_states" if by_state else "max_sites"] = limits.max_sites
     if old.observer is not None:
         return _call("InferenceGame", old, **terms)
-    shares = old.followers.shares
+    # The limit has come down since, and a live session samples no trajectories.
+    shares, terms["trajectories"] = old.followers.shares, min(old.trajectories, MAX_TRAJECTORIES)
     return _call(
         "IncentiveGame.population", old, shares=shares, leader_reward=old.leader_rewards, **terms
     )
@@ -186,7 +237,7 @@ def _recommendation(old: Any, last: Any, present: Any, project: Any) -> Any:
         moved = object.__new__(type(present))
         vars(moved).update(vars(old))
         old = moved
-    if not isinstance(old, _Old):
+    if not isinstance(old := _as_base(old), _Old):
         old.last_announcement = last
         return old.recommend()
     match type(old).__name__:

@@ -1,7 +1,8 @@
 """Objects as plain data: the public call that builds each, which later releases still accept.
 
 One of our objects says how it is built in ``recipe()``. Without that, its attributes are named like
-its arguments. A user's own code cannot be plain data, and is pickled.
+its arguments. A user's own code cannot be plain data, and is pickled. What a script defines is
+referred to by name, as if it were a module's, with a copy for scripts that do not define it.
 """
 
 import inspect
@@ -19,6 +20,8 @@ from gymnasium.spaces import Box
 from scipy import sparse
 
 from stackelberg.core.errors import InputError
+from stackelberg.live import own_code
+from stackelberg.live.own_code import is_ours
 
 PYTHON = "{}.{}".format(*sys.version_info)
 """Pickled bytecode runs only in the Python that made it."""
@@ -52,7 +55,17 @@ def encode(value: Any, members: dict[str, bytes]) -> Any:
         np.save(buffer, value)
         return {"array": keep("npy", buffer.getvalue())}
     _Pickler(buffer, members).dump(value)
-    return {"pickle": keep("pickle", buffer.getvalue()), "python": PYTHON}
+    pickled = {"pickle": keep("pickle", buffer.getvalue()), "python": PYTHON}
+    if inspect.isroutine(value) or isinstance(value, type):
+        return pickled
+    return {"object": pickled, "constructor": own_code.constructor(type(value))}
+
+
+def snapshot(value: Any, members: dict[str, bytes]) -> tuple[bytes, str]:
+    """A pickle that holds only for the present code, and a digest of the user's code in it."""
+    pickler = _Snapshot(buffer := io.BytesIO(), members)
+    pickler.dump(value)
+    return buffer.getvalue(), own_code.code_digest(pickler.code)
 
 
 def decode(data: Any, members: Mapping[str, bytes]) -> Any:
@@ -74,24 +87,26 @@ def decode(data: Any, members: Mapping[str, bytes]) -> Any:
             return sparse.csr_array(tuple(decode(parts, members)), shape=tuple(shape))
         case {"array": name}:
             return np.load(io.BytesIO(members[name]))
+        case {"object": pickled, "constructor": earlier}:
+            return own_code.rebuilt(decode(pickled, members), earlier)
+        case {"script": name, "arity": arity, "copy": copy}:
+            return own_code.in_script(name, arity) or decode(copy, members)
         case {"pickle": name, "python": python}:
-            return _Unpickler(members[name], members, python).load()
+            value = (reader := _Unpickler(members[name], members, python)).load()
+            own_code.with_script_globals(reader.memo.copy().values())
+            return value
     return data
 
 
 def _recipe(value: Any) -> tuple[str, dict[str, Any]] | None:
     kind = type(value)
-    if _is_ours(kind) and hasattr(kind, "recipe"):
+    if is_ours(kind) and hasattr(kind, "recipe"):
         recipe: tuple[str, dict[str, Any]] = value.recipe()
         return recipe
-    if not (_is_ours(kind) and (name := _public_name(kind))):
+    if not (is_ours(kind) and (name := _public_name(kind))):
         return None
     parameters = inspect.signature(kind).parameters
     return name, {one: getattr(value, one) for one in parameters if hasattr(value, one)}
-
-
-def _is_ours(thing: Any) -> bool:
-    return str(getattr(thing, "__module__", "")).partition(".")[0] == "stackelberg"
 
 
 def _public_name(thing: Any) -> str | None:
@@ -107,17 +122,35 @@ def public(name: str) -> Any:
     return pkgutil.resolve_name(f"stackelberg.{name}")
 
 
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    """What the user's code refers to in this package is named publicly, and not by its file."""
+class _Snapshot(cloudpickle.Pickler):  # type: ignore[misc]
+    """Names what the script defines. Within the ``copy`` of that, all is copied."""
 
-    def __init__(self, file: io.BytesIO, members: dict[str, bytes]) -> None:
+    def __init__(self, file: io.BytesIO, members: dict[str, bytes], copy: bool = False) -> None:
         super().__init__(file)
-        self.members = members
+        self.members, self.copy = members, copy
+        self.code: set[Any] = set()
 
     def persistent_id(self, value: Any) -> Any:
+        if not callable(value) or is_ours(value):
+            return None
         if isinstance(value, type) or inspect.isfunction(value):
-            return {"name": name} if _is_ours(value) and (name := _public_name(value)) else None
-        return encode(value, self.members) if _recipe(value) else None
+            self.code.add(value)
+        if self.copy or not (name := own_code.script_name(value)):
+            return None
+        if (member := f"script.{name}.pickle") not in self.members:
+            _Pickler(buffer := io.BytesIO(), self.members, copy=True).dump(value)
+            self.members[member] = buffer.getvalue()
+        copy = {"pickle": member, "python": PYTHON}
+        return {"script": name, "arity": own_code.arity(value), "copy": copy}
+
+
+class _Pickler(_Snapshot):
+    """What the user's code refers to in this package is named publicly, and not by its file."""
+
+    def persistent_id(self, value: Any) -> Any:
+        if is_ours(value) and (isinstance(value, type) or inspect.isfunction(value)):
+            return {"name": name} if (name := _public_name(value)) else None
+        return encode(value, self.members) if _recipe(value) else super().persistent_id(value)
 
 
 class _Unpickler(pickle.Unpickler):
