@@ -12,23 +12,31 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from follower_utilities import FAMILIES, instance
 
 SEEDS = (1000, 1001)
+UNDEFINED = 1e30
+"""The loss that SciPy is given where a utility has no value."""
 
 
 def by_scipy(game, x):
     space, x = game.follower_space, np.array(x)
     function = game.follower_utility._function
     bounds = np.column_stack([space.low, space.high])
-    return differential_evolution(lambda y: -function(x, y), bounds, tol=1e-10, rng=0).x
+
+    def loss(y):
+        value = function(x, y)
+        return -value if value > -np.inf else UNDEFINED
+
+    return differential_evolution(loss, bounds, tol=1e-10, rng=0).x
 
 
+@np.errstate(all="ignore")
 def score(respond, cases):
     right, seconds = 0, []
     for game, x, best in cases:
         start = time.process_time()
         y = respond(game, x)
         seconds.append(time.process_time() - start)
-        utilities = game.leader_utility, game.follower_utility
-        right += all(abs(f(x, y) - f(x, best)) <= 1e-4 for f in utilities)
+        utilities = game.leader_utility._function, game.follower_utility._function
+        right += all(abs(f(np.array(x), y) - f(np.array(x), best)) <= 1e-4 for f in utilities)
     return f"{right} of {len(cases)}", 1e3 * np.median(seconds)
 
 

@@ -267,10 +267,143 @@ def trucks(rng, n, x, weights):
     return lambda x, y: earned(x[0], y).sum(), (0, 40), best
 
 
+def _best_of(earned, x, options):
+    """For a sum over coordinates, the best of each one's ``[option, coordinate]``."""
+    return options[earned(x, options).argmax(axis=0), np.arange(options.shape[1])]
+
+
+def piecework(rng, n, x, weights):
+    """Pay for whole pieces only: hundreds of steps, many of them nearly as good as the best."""
+    pay, tiring, size = rng.uniform(1, 9, n), rng.uniform(0.02, 0.1, n), rng.uniform(0.8, 1.5, n)
+
+    def earned(x, y):
+        return x * pay * np.floor(y / size) - tiring * y**2
+
+    best = _best_of(earned, x, np.arange(500)[:, None] * size * (1 + 1e-14))
+    return lambda x, y: earned(x[0], y).sum(), (0, 500), best
+
+
+def notch(rng, n, x, weights):
+    """A tax on the whole of each income that passes a threshold."""
+    ideal, rate = rng.uniform(20, 60, n), rng.uniform(0.02, 0.15, n)
+    threshold = ideal * rng.uniform(0.5, 0.9, n)
+
+    def earned(x, y):
+        return y * (1 - x * rate * (y > threshold)) - y**2 / (2 * ideal)
+
+    best = _best_of(earned, x, np.array([threshold, ideal * (1 - x * rate)]))
+    return lambda x, y: earned(x[0], y).sum(), (0, 100), best
+
+
+def targets(rng, n, x, weights):
+    """A lump sum for meeting a target in every coordinate."""
+    worth = rng.uniform(4, 9, n)
+    target, prize = (worth - 1) * rng.uniform(1.3, 2, n), n * rng.uniform(0.5, 2)
+
+    def utility(x, y):
+        return worth @ np.log1p(y) - y.sum() + x[0] * prize * (y >= target).all()
+
+    return utility, (0, 100), max(worth - 1, target, key=lambda y: utility([x], y))
+
+
+def small_units(rng, n, x, weights):
+    """Fixed costs of entry, with quantities that are tiny beside their box."""
+    unit, (utility, _, best) = 10 ** rng.uniform(-8, -4), entry(rng, n, x, weights)
+    return lambda x, y: utility(x, y / unit), (0, 1), best * unit
+
+
+def auctions(rng, n, x, weights):
+    """A bid wins if it reaches a reserve price, which is barely below what the lot is worth."""
+    reserve, gain = rng.uniform(2, 9, n), 10 ** rng.uniform(-3.5, -1, n)
+    worth = x * reserve + gain
+    return lambda x, y: (worth - y) @ (y >= x[0] * reserve), (0, 20), x * reserve
+
+
+def undercutting(rng, n, x, weights):
+    """Bertrand's rival sells only below the leader's price, which is barely above its costs."""
+    cost, size = x - 10 ** rng.uniform(-4, -1, n), rng.uniform(10, 30, n)
+
+    def utility(x, y):
+        return ((y - cost) * np.maximum(0, size - y)) @ (y < x[0])
+
+    return utility, (0, 30), np.full(n, np.nextafter(x, 0))
+
+
+def matching(rng, n, x, weights):
+    """A bonus for each coordinate that equals the leader's."""
+    ideal, prize = rng.uniform(1, 4, n), rng.uniform(1, 6, n)
+
+    def earned(x, y):
+        return prize * (y == x) - (y - ideal) ** 2
+
+    best = _best_of(earned, x, np.array([ideal, np.full(n, x)]))
+    return lambda x, y: earned(x[0], y).sum(), (0, 10), best
+
+
+def menu_costs(rng, n, x, weights):
+    """A cost for changing each price from a round one, with prices that depend on one another."""
+    old, cost, matrix = rng.integers(20, 90, n) / 10, rng.uniform(0.3, 2, n), _stiffness(rng, n)
+    ideal = (old + rng.uniform(-1.2, 1.2, n)) / x
+
+    def utility(x, y):
+        return -(y - x[0] * ideal) @ matrix @ (y - x[0] * ideal) - cost @ (y != old)
+
+    options = []
+    for free in map(np.array, itertools.product([False, True], repeat=n)):
+        options.append(old.copy())
+        pull = matrix @ (x * ideal - old)
+        options[-1][free] += np.linalg.solve(matrix[np.ix_(free, free)], pull[free])
+    return utility, (0, 20), max(options, key=lambda y: utility([x], y))
+
+
+def tolerance(rng, n, x, weights):
+    """A fine for each coordinate that leaves a narrow band around a round number."""
+    norm, band = rng.integers(20, 90, n) / 10, rng.uniform(0.005, 0.05, n)
+    ideal, fine = (norm + rng.choice([-1, 1], n) * rng.uniform(0.2, 1.8, n)) / x, rng.uniform(1, 4)
+
+    def earned(x, y):
+        return -((y - x * ideal) ** 2) - fine * (np.abs(y - norm) > band)
+
+    edge = band * (1 - 1e-10)
+    best = _best_of(earned, x, np.array([x * ideal, norm - edge, norm + edge]))
+    return lambda x, y: earned(x[0], y).sum(), (0, 100), best
+
+
+def island(rng, n, x, weights):
+    """Nothing is earned outside one ball, which fills about a thousandth of the natural box."""
+    centre, radius = rng.uniform(2, 8, n), 6 * 0.001 ** (1 / n)
+
+    def utility(x, y):
+        return x[0] * max(0, 1 - ((y - centre) ** 2).sum() / radius**2)
+
+    return utility, (0, 10), centre
+
+
+def break_even(rng, n, x, weights):
+    """Sales just repay their cost until demand is met, so the leader chooses up to there."""
+    demand, price = rng.uniform(2, 12, n), rng.uniform(1, 10, n)
+
+    def utility(x, y):
+        return x[0] * price @ np.minimum(y, demand) - x[0] * price @ y
+
+    return utility, (0, 100), demand * (weights > 0)
+
+
+def savings(rng, n, x, weights):
+    """Logarithms of what is bought and of what is left, so most of the box is undefined."""
+    shares, prices = rng.dirichlet(np.full(n + 1, 3)), rng.uniform(0.5, 2, n)
+
+    def utility(x, y):
+        return shares @ np.log(np.r_[y, 10 * x[0] - prices @ y])
+
+    return utility, (0, 25), 10 * x * shares[:n] / prices
+
+
 FAMILIES = (
     *(entry, trading, pricing, complements, overtime, deviations, curved, budget, bonus),
     *(hills, technologies, ripples, content, substitutes, tied, mirrored),
-    *(newsvendor, logit, maximin, trucks),
+    *(newsvendor, logit, maximin, trucks, piecework, notch, targets, small_units),
+    *(auctions, undercutting, matching, menu_costs, tolerance, island, break_even, savings),
 )
 
 

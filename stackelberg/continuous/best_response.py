@@ -10,6 +10,7 @@ from gymnasium.spaces import Box
 from stackelberg.core.boxes import bounds, units
 from stackelberg.core.errors import InputError
 from stackelberg.core.validate import Array, show
+from stackelberg.optimize.concavity import SURVEYED, is_concave
 from stackelberg.optimize.multistart import Multistart
 from stackelberg.optimize.problem import Climbs, Problem, Rows
 from stackelberg.optimize.sampling import at_every_scale
@@ -18,9 +19,6 @@ from stackelberg.optimize.ties import break_ties
 Function: TypeAlias = Callable[[Array, Array], Array]
 """Of ``x`` and ``y``, each as ``[point, coordinate]``."""
 
-_CHORDS = 192
-_ALONG = np.array([0, 1e-6, 0.02, 0.27, 0.5, 0.76, 0.98, 1 - 1e-6, 1])
-"""Where a chord is tested. The places right beside its ends show a jump, as of a fixed cost."""
 _RUNAWAY = 1e13
 """A response this far out on an open side has not stopped."""
 _NUMBERS_AT_ONCE = 4_000_000
@@ -39,18 +37,8 @@ class Responder:
     @cached_property
     def concave(self) -> bool:
         """Whether the utility lies above its chords in y, at every scale of both boxes."""
-        x = at_every_scale(*self.announcements, _CHORDS, seed=1)[0]
-        x = np.random.default_rng(0).permutation(x)
-        one, other = (at_every_scale(self.low, self.high, _CHORDS, seed)[0] for seed in (2, 3))
-        for first, end in enumerate((self.search.origin, self.low, self.high)):
-            one[first::12] = np.where(np.isfinite(end), end, one[first::12])
-        points = one[:, None] + (other - one)[:, None] * _ALONG[:, None]
-        values = _by_row(self.utility, x)(np.arange(_CHORDS), points.clip(self.low, self.high))
-        share = (_ALONG[1:-1] - _ALONG[:-2]) / (_ALONG[2:] - _ALONG[:-2])
-        chords = values[:, :-2] * (1 - share) + values[:, 2:] * share
-        defined = np.isfinite(values)
-        size = np.where(defined, np.abs(values), 0).max(axis=1, keepdims=True)
-        return defined[:, 1:-1].mean() > 0.9 and not (values[:, 1:-1] < chords - 1e-10 * size).any()
+        x = at_every_scale(*self.announcements, SURVEYED, seed=1)[0]
+        return is_concave(self._problem(x, concave=False))
 
     def __call__(
         self, x: Array, favour: Function | None, seen: Array | None
@@ -58,7 +46,7 @@ class Responder:
         """The responses, and the follower's values."""
         n = len(self.low)
         with np.errstate(all="ignore"):
-            points = n * min(n, 30) + 30 if self.concave else 1024 * min(n, 6)
+            points = n * min(n, 30) + 30 if self.concave else 1024 * min(n + 1, 6)
             chunk = max(1, _NUMBERS_AT_ONCE // (points * (n + x.shape[1])))
             parts = [slice(first, first + chunk) for first in range(0, len(x), chunk)]
             found = [self._best(x[p], favour, seen if seen is None else seen[p]) for p in parts]
@@ -71,10 +59,13 @@ class Responder:
             )
         return y, np.concatenate([one.value for one in found])
 
+    def _problem(self, x: Array, concave: bool) -> Problem:
+        values, gradients = _by_row(self.utility, x), self.gradient and _by_row(self.gradient, x)
+        # A follower may be paid for matching the leader's numbers, or outbid or undercut them.
+        return Problem(values, self.low, self.high, self.width, gradients, concave, marks=x)
+
     def _best(self, x: Array, favour: Function | None, seen: Array | None) -> Climbs:
-        gradients = self.gradient and _by_row(self.gradient, x)
-        values, rows = _by_row(self.utility, x), np.arange(len(x))
-        problem = Problem(values, self.low, self.high, self.width, gradients, self.concave)
+        problem, rows = self._problem(x, self.concave), np.arange(len(x))
         ends = self.search(problem, rows)
         best = ends if len(ends) == len(x) else ends.best()
         if seen is not None:

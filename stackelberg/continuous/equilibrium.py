@@ -1,10 +1,12 @@
 """The leader's total gradient, and the test for a differential Stackelberg equilibrium."""
 
+from collections.abc import Callable
+
 import numpy as np
 from gymnasium.spaces import Box
 
 from stackelberg.continuous.utility import Utility
-from stackelberg.core.boxes import window
+from stackelberg.core.boxes import Clip, window
 from stackelberg.core.validate import Array, Mask
 from stackelberg.optimize.box_quadratic import restricted
 from stackelberg.optimize.differences import Differences
@@ -47,19 +49,23 @@ def are_equilibria(
 
     space = leader.leader_space
     curvature = Differences(space)(slope, x, y, 1e-3)
-    return _at_maximum(space, x, slope(x, y), curvature, tolerance) & _at_maximum(
-        follower.follower_space, y, follower.gradient_y(x, y), follower.hessian_yy(x, y), tolerance
+    return _at_maximum(space, x, lambda x: slope(x, y), curvature, tolerance) & _at_maximum(
+        follower.follower_space,
+        y,
+        lambda y: follower.gradient_y(x, y),
+        follower.hessian_yy(x, y),
+        tolerance,
     )
 
 
 def _at_maximum(
-    space: Box, point: Array, gradient: Array, hessian: Array, tolerance: float
+    space: Box, point: Array, slope: Callable[[Array], Array], hessian: Array, tolerance: float
 ) -> Mask:
     """On the free coordinates, the Hessian is negative definite and Newton's step is short.
 
     Measuring the gradient by that step, in widths of the box, makes the test free of units.
     """
-    width = window(space)[1]
+    width, gradient = window(space)[1], slope(point)
     free = unblocked(space, point, gradient, tolerance)
     scaled = -(hessian + hessian.mT) / 2 * width * width[:, None]
     size = np.abs(scaled).max(axis=(1, 2)) + 1e-150
@@ -67,4 +73,10 @@ def _at_maximum(
     pull = np.vecmat(gradient * width * free / size[:, None], vectors)
     step = np.matvec(vectors, pull / np.maximum(values, 1e-9))
     verdict: Mask = (values[:, 0] > 1e-9) & (np.abs(step).max(axis=1) <= tolerance)
+    # An infinite slope on a bound, as of √x, makes the step short too. But it still rises beyond.
+    leaving = verdict & (free & ~unblocked(space, point, -gradient, tolerance)).any(axis=1)
+    if leaving.any():
+        step *= 2 * tolerance * width / (np.abs(step).max(axis=1, keepdims=True) + 1e-150)
+        beyond = Clip(space)(point + step * leaving[:, None])
+        verdict &= np.vecdot(slope(beyond), beyond - point) <= 0
     return verdict

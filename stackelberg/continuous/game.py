@@ -9,10 +9,11 @@ from gymnasium.spaces import Box
 from numpy.typing import ArrayLike
 
 from stackelberg.continuous.briefing import ContinuousBriefing, UtilityBriefing
+from stackelberg.continuous.consistency import check_consistent
 from stackelberg.continuous.equilibrium import are_equilibria
 from stackelberg.continuous.utility import Function, Utility
 from stackelberg.core import validate
-from stackelberg.core.boxes import flat_box, window
+from stackelberg.core.boxes import flat_box
 from stackelberg.core.errors import InputError
 from stackelberg.core.game import Exhibit, Game, Outcome
 from stackelberg.core.run import TracedRun
@@ -85,33 +86,13 @@ class ContinuousGame(Game):
             raise InputError(f"{player}_utility must be a function of (x, y), not {function!r:.80}")
         spaces = copy.deepcopy((self.leader_space, self.follower_space))
         utility = Utility(player, function, *spaces, vectorized, *gradients)
-        plain = Utility(player, function, *spaces)
-        rng = np.random.default_rng(0)
-        x, y = (low + width * rng.random((7, len(low))) for low, width in map(window, spaces))
-        if vectorized:
-            single = plain(x, y)
-            advice = (
-                f"with vectorized=True, {player}_utility gets [coordinate, seed] arrays and must "
-                "agree with single calls (sum with axis=0)"
-            )
-            try:
-                agrees = np.allclose(utility(x, y), single, rtol=1e-9, atol=1e-9 * np.ptp(single))
-            except (ValueError, TypeError) as error:
-                raise InputError(f"{advice}, but: {error}") from error
-            if not agrees:
-                raise InputError(f"{advice}, but it gives other values")
-        for name, given in zip(("gradient_x", "gradient_y"), gradients, strict=True):
-            if given is not None:
-                if not callable(given):
-                    raise InputError(f"{player}_{name} must be a function, not {given!r:.80}")
-                claimed, measured = getattr(utility, name)(x, y), getattr(plain, name)(x, y)
-                if np.abs(claimed - measured).max() > 1e-3 * np.abs(measured).max() + 1e-9:
-                    i = np.abs(claimed - measured).max(axis=1).argmax()
-                    raise InputError(
-                        f"{player}_{name} gives {validate.show(claimed[i])} at "
-                        f"x = {validate.show(x[i])}, y = {validate.show(y[i])}, "
-                        f"where differences give {validate.show(measured[i])}"
-                    )
+        named = zip(("gradient_x", "gradient_y"), gradients, strict=True)
+        given = {name: gradient for name, gradient in named if gradient is not None}
+        for name, gradient in given.items():
+            if not callable(gradient):
+                raise InputError(f"{player}_{name} must be a function, not {gradient!r:.80}")
+        if vectorized or given:
+            check_consistent(utility, Utility(player, function, *spaces), list(given))
         return utility
 
     def recipe(self) -> tuple[str, dict[str, Any]]:
@@ -182,7 +163,15 @@ class ContinuousGame(Game):
         return bool(self._are_equilibria(x[None], y[None], tolerance)[0])
 
     def _are_equilibria(self, x: Array, y: Array, tolerance: float) -> Any:
-        return are_equilibria(self.leader_utility, self.follower_utility, x, y, tolerance)
+        try:
+            return are_equilibria(self.leader_utility, self.follower_utility, x, y, tolerance)
+        except (ArithmeticError, ValueError):
+            if len(x) > 1:
+                each = zip(x[:, None], y[:, None], strict=True)
+                return np.concatenate([self._are_equilibria(*one, tolerance) for one in each])
+        # With values at the point but none right beside it, the derivatives do not exist.
+        self.leader_utility(x, y), self.follower_utility(x, y)
+        return np.zeros(1, dtype=bool)
 
     def measures(self, x: Array) -> dict[str, Any]:
         y = self._responses(x)

@@ -11,11 +11,17 @@ from numpy.typing import ArrayLike
 
 from stackelberg.continuous.best_response import Responder
 from stackelberg.core import validate
+from stackelberg.core.boxes import Clip, bounds
 from stackelberg.core.errors import InputError
 from stackelberg.core.validate import Array
 from stackelberg.optimize.differences import FIRST, SECOND, Differences
 
 Function = Callable[[Any, Any], Any]
+Shape = tuple[int, ...]
+
+_HAIR = 1e-9
+"""How far inside a bound a function is evaluated, if it has no value right on it. This is a share
+of the width in boxes narrower than 1. Less would drown a limit like (1 − e⁻ʸ)/y in rounding."""
 
 
 def either_rank(
@@ -39,7 +45,8 @@ class Utility:
     """A function of the leader's ``x`` and the follower's ``y``, always in that order.
 
     It and its derivatives take two vectors, or two ``[seed, coordinate]`` arrays. Derivatives that
-    were not given are central differences, taken inside the boxes.
+    were not given are central differences, taken inside the boxes. Where a function has no value on
+    a bound, as with 0/0 or log 0, it is evaluated a hair inside.
     """
 
     def __init__(
@@ -57,7 +64,7 @@ class Utility:
         self._function, self._given_x, self._given_y = function, gradient_x, gradient_y
         self._in_x, self._in_y = Differences(leader_space), Differences(follower_space)
         slopes = gradient_y and partial(
-            self._apply, "gradient in y", gradient_y, shape=follower_space.shape, checked=False
+            self._or_nan, "gradient in y", gradient_y, shape=follower_space.shape
         )
         self._responder = Responder(self.where_defined, slopes, leader_space, follower_space)
 
@@ -88,7 +95,12 @@ class Utility:
         Ties go to the one that ``favour`` likes most. It is no worse than any of the moves
         ``seen``, which are ``[row, move, coordinate]``.
         """
-        y, values = self._responder(x, favour and favour.where_defined, seen)
+        liking = favour and favour._liking
+        y, values = self._responder(x, liking, seen)
+        if (lost := values == -np.inf).any():
+            # A budget of zero, say, may leave no move with a value.
+            inside = _off_bounds(self.leader_space, x[lost])
+            y[lost], values[lost] = self._responder(inside, liking, None)
         if not np.isfinite(values).all():
             self._values(x, y)  # It raises, and names the point.
         return y
@@ -104,16 +116,12 @@ class Utility:
 
         A search of the whole box meets such points, which no player need ever choose.
         """
-        try:
-            values = self._apply("utility", self._function, x, y, (), checked=False)
-        except (ArithmeticError, ValueError) as error:
-            if isinstance(error, InputError):
-                raise
-            if len(x) == 1:
-                return np.full(1, -np.inf)
-            parts = np.array_split(np.arange(len(x)), min(len(x), 16))
-            return np.concatenate([self.where_defined(x[part], y[part]) for part in parts])
-        return np.fmax(values, -np.inf)
+        return np.fmax(self._or_nan("utility", self._function, x, y, ()), -np.inf)
+
+    def _liking(self, x: Array, y: Array) -> Array:
+        """The values that a tie is broken by: those that would be reported, or minus infinity."""
+        values = self._or_nan("utility", self._function, x, y, ())
+        return np.fmax(self._mended("utility", self._function, x, y, values), -np.inf)
 
     def _values(self, x: Array, y: Array) -> Array:
         return self._apply("utility", self._function, x, y, ())
@@ -128,33 +136,77 @@ class Utility:
             return self._in_y(lambda y, x: self._values(x, y), y, x, FIRST)[:, 0]
         return self._apply("gradient in y", self._given_y, x, y, y.shape[1:])
 
-    def _apply(
-        self,
-        name: str,
-        function: Function,
-        x: Array,
-        y: Array,
-        shape: tuple[int, ...],
-        checked: bool = True,
-    ) -> Array:
-        """Call a user's function on copies of the points, and check what it returns."""
+    @np.errstate(divide="ignore", invalid="ignore")
+    def _apply(self, name: str, function: Function, x: Array, y: Array, shape: Shape) -> Array:
+        """The function's values, which must be finite."""
+        try:
+            values = self._call(name, function, x, y, shape)
+        except (ArithmeticError, ValueError):
+            values = self._or_nan(name, function, x, y, shape)
+            if np.isfinite(values).all():
+                raise
+            if not np.isfinite(values := self._mended(name, function, x, y, values)).all():
+                raise
+        if math.isfinite(np.vdot(values, values)):
+            return values
+        values = self._mended(name, function, x, y, values)
+        for place in np.argwhere(~np.isfinite(values))[:1]:
+            raise InputError(
+                f"the {self.player}'s {name} is {values[tuple(place)]} "
+                f"at x = {validate.show(x[place[0]])}, y = {validate.show(y[place[0]])}"
+            )
+        return values
+
+    def _mended(self, name: str, function: Function, x: Array, y: Array, values: Array) -> Array:
+        """The values, with those missing on a bound taken from a hair inside.
+
+        As few players move as will do, since a move may cross a jump, such as a fixed cost.
+        """
+        # A slope may be infinite on a bound, but no number can stand for an infinite payoff.
+        known = np.isfinite(values).all(axis=1) if values.ndim > 1 else values > -np.inf
+        lost = np.asarray(~known)
+        if not lost.any():
+            return values
+        inner_x, inner_y = _off_bounds(self.leader_space, x), _off_bounds(self.follower_space, y)
+        for new_x, new_y in ((x, inner_y), (inner_x, y), (inner_x, inner_y)):
+            rows = np.flatnonzero(lost & ((new_x != x).any(axis=1) | (new_y != y).any(axis=1)))
+            if len(rows):
+                near = self._or_nan(name, function, new_x[rows], new_y[rows], values.shape[1:])
+                found = np.isfinite(near).reshape(len(rows), -1).all(axis=1)
+                values[rows[found]], lost[rows[found]] = near[found], False
+        return values
+
+    def _or_nan(self, name: str, function: Function, x: Array, y: Array, shape: Shape) -> Array:
+        """The function's values, with NaN where it raises as ``math.log(0)`` does."""
+        try:
+            return self._call(name, function, x, y, shape)
+        except InputError:
+            raise
+        except (ArithmeticError, ValueError):
+            if len(x) == 1:
+                return np.full((1, *shape), np.nan)
+        parts = np.array_split(np.arange(len(x)), min(len(x), 16))
+        return np.concatenate([self._or_nan(name, function, x[p], y[p], shape) for p in parts])
+
+    def _call(self, name: str, function: Function, x: Array, y: Array, shape: Shape) -> Array:
+        """Call a user's function on copies of the points, and check the shape that it returns."""
         if self.vectorized:
             returned = function(x.T.copy(), y.T.copy())
         else:
             returned = list(map(function, x.copy(), y.copy()))
         try:
             values = np.array(returned).astype(np.float64, casting="safe", copy=False)
-            values = (values.T if self.vectorized else values).reshape(len(x), *shape)
+            return (values.T if self.vectorized else values).reshape(len(x), *shape)
         except (TypeError, ValueError):
             wanted = f"{shape[0]} real numbers" if shape else "one real number"
             raise InputError(
                 f"the {self.player}'s {name} must give {wanted} for each point, "
                 f"not {returned if self.vectorized else returned[0]!r:.80}"
             ) from None
-        if checked and not math.isfinite(np.vdot(values, values)) and not np.isfinite(values).all():
-            place = tuple(np.argwhere(~np.isfinite(values))[0])
-            raise InputError(
-                f"the {self.player}'s {name} is {values[place]} "
-                f"at x = {validate.show(x[place[0]])}, y = {validate.show(y[place[0]])}"
-            )
-        return values
+
+
+def _off_bounds(space: Box, points: Array) -> Array:
+    """The points, with each coordinate that lies on a bound moved a hair inside."""
+    low, high = bounds(space)
+    hair = np.maximum(_HAIR * np.minimum(high - low, 1), 4 * np.spacing(np.abs(points)))
+    return Clip(space)(points + hair * (points == low) - hair * (points == high))

@@ -23,26 +23,33 @@ _GRID = np.linspace(-1, 1, 17)[np.argsort(np.abs(np.arange(-8, 9)), kind="stable
 def grid_search(problem: Problem, climbs: Climbs, rival: Array) -> tuple[Climbs, Climbs]:
     """In one dimension: a grid that moves to its best point, and shrinks unless that is its end.
 
-    ``rival`` is a value that each climb's row has reached elsewhere.
+    On level ground it goes on to the edge, where a tie ends or a thin peak may stand. ``rival`` is
+    a value that each climb's row has reached elsewhere.
     """
     ends, live, reach = climbs.copy(), np.arange(len(climbs)), climbs.reach
-    alike = climbs.point.copy()
+    centre, alike = climbs.point, climbs.point.copy()
     for _ in range(100):
-        points = np.clip(ends.point[live] + reach * _GRID, problem.low, problem.high)
+        points = np.clip(centre + reach * _GRID, problem.low, problem.high)
         values, each = problem.values(ends.row[live], points[..., None]), np.arange(len(live))
-        best = values.argmax(axis=1)
-        top = values[each, best]
+        best, ranked = values.argmax(axis=1), np.sort(values, axis=1)
+        top = ranked[:, -1]
         level = values >= (top - ROUNDING * np.abs(top))[:, None]
-        ends.point[live, 0], ends.value[live] = points[each, best], top
+        rose = top > ends.value[live]
+        ends.point[live[rose], 0], ends.value[live[rose]] = points[each, best][rose], top[rose]
         apart = np.abs(points - ends.point[live]) * level
         alike[live, 0] = points[each, np.where(level, apart, -1).argmax(axis=1)]
-        reach = reach * np.where(best >= len(_GRID) - 2, 4, 1 / 8)[:, None]
-        tiny = reach <= 1e-16 * np.abs(ends.point[live]) + 1e-18 * climbs.reach[live]
         flat = np.count_nonzero(apart, axis=1) > 2
-        going = ~(tiny[:, 0] | flat) & (top + 2 * (top - values.min(axis=1)) >= rival[live])
+        side = 1.0 * level[:, -2] - level[:, -1]
+        best = np.where(flat, np.where(level, side[:, None] * _GRID, -2).argmax(axis=1), best)
+        centre = points[each, best, None]
+        reach = reach * np.where(best >= len(_GRID) - 2, 4, 1 / 8)[:, None]
+        tiny = reach <= 1e-16 * np.abs(centre) + 1e-24 * climbs.reach[live]
+        # The best few points lie on one side of a jump, and tell how much more that side can give.
+        hopeful = top + 8 * (top - np.where(flat, ranked[:, 0], ranked[:, -5])) >= rival[live]
+        going = hopeful & ~(tiny[:, 0] | (flat & (side == 0)))
         if not going.any():
             break
-        live, reach = live[going], reach[going]
+        live, centre, reach = live[going], centre[going], reach[going]
     return ends, problem.start(ends.row, alike, ends.reach)
 
 

@@ -85,19 +85,18 @@ def _out_of_corner(problem: Problem, climbs: Climbs, rival: Array) -> Climbs:
 
 
 def _spikes(problem: Problem, climbs: Climbs) -> Mask:
-    """The coordinates at zero or on a bound that cannot move at all without a jump down."""
+    """The coordinates that cannot move at all without a jump down, as at a fixed cost."""
     y, n = climbs.point, len(problem.low)
     held = np.zeros(y.shape, dtype=bool)
-    if problem.concave:
+    if problem.concave or not len(climbs):
         return held
-    special = (y == 0) | (y == problem.low) | (y == problem.high)
-    for axis in np.flatnonzero(special.any(axis=0)):
-        some = climbs[special[:, axis]]
+    for axis in range(n):
         nudges = np.multiply.outer([1e-10, -1e-10, 1e-8, -1e-8], np.arange(n) == axis)
-        wanted = some.point[:, None] + nudges * some.reach[:, None]
-        points = np.clip(wanted, problem.low, problem.high)
-        near, far = np.hsplit(some.value[:, None] - problem.values(some.row, points), 2)
-        jump = (near > 100 * some.noise[:, None]) & (near > 0.9 * far)
+        wanted = y[:, None] + nudges * climbs.reach[:, None]
+        points = clip(wanted, problem.low, problem.high)
+        drops = climbs.value[:, None] - problem.values(climbs.row, points)
+        near, far = drops[:, :2], drops[:, 2:]
+        jump = (near > 100 * climbs.noise[:, None]) & (near > 0.9 * far)
         blocked = points[:, 2:, axis] != wanted[:, 2:, axis]
-        held[special[:, axis], axis] = (jump | blocked).all(axis=1) & jump.any(axis=1)
+        held[:, axis] = (jump | blocked).all(axis=1) & jump.any(axis=1)
     return held

@@ -13,6 +13,9 @@ Rows: TypeAlias = NDArray[np.intp]
 
 ROUNDING = 4e-16
 """The relative error of a function's value, after a few operations."""
+_FEW_MARKS = 8
+_SIDES = (1, 1 - 1e-9, 1 + 1e-9)
+"""Factors that step to either side of a jump, and far enough that a slope shows above rounding."""
 
 
 def clip(values: Array, low: Array | float, high: Array | float) -> Array:
@@ -31,6 +34,8 @@ class Problem(NamedTuple):
     """A positive length for each coordinate: the box's width, where that is one."""
     gradients: Callable[[Rows, Array], Array] | None = None
     concave: bool = False
+    marks: Array | None = None
+    """Numbers for each row at which its function may well jump, as ``[row, number]``."""
 
     @property
     def origin(self) -> Array:
@@ -40,6 +45,17 @@ class Problem(NamedTuple):
     def at(self, rows: Rows, points: Array) -> Array:
         """The value at one point for each of the rows."""
         return self.values(rows, points[:, None])[:, 0]
+
+    def landmarks(self, rows: Rows) -> Array:
+        """The marks as one point, and each of the first few in every coordinate.
+
+        Points just to either side come with them, all as ``[row, point, coordinate]``.
+        """
+        n = len(self.low)
+        marks = np.zeros((len(rows), 1)) if self.marks is None else self.marks[rows]
+        points = marks[:, :_FEW_MARKS, None].repeat(n, axis=2)
+        points = np.hstack([marks[:, None, np.arange(n) % marks.shape[1]], points])
+        return clip(np.hstack([points * side for side in _SIDES]), self.low, self.high)
 
     def start(self, rows: Rows, points: Array, reach: Array) -> "Climbs":
         return Climbs.start(rows, points, self.at(rows, points), reach)

@@ -9,6 +9,10 @@ from stackelberg.optimize.problem import Climbs, Problem, Rows
 
 FARTHEST = 1e9
 """How far an open side of a box is sampled. Climbs may go further."""
+NEARLY_ALL = 0.9
+"""The share of a sample beyond which a function counts as flat, or as defined."""
+PLANE = 64
+"""In two dimensions, the square of this many points finds a peak about 2% as wide as the box."""
 _ON_EDGE = 0.3
 """The share of the points that have some coordinates on a bound or at zero, as fixed costs ask."""
 
@@ -55,6 +59,19 @@ def at_every_scale(low: Array, high: Array, count: int, seed: int = 0) -> tuple[
         points = np.where(snapped, np.where(outer, ends, origin), points)
     points[[-1, 1, 2]] = origin, *(np.where(np.isinf(end), origin, end) for end in (low, high))
     return np.clip(points, low, high), below + above
+
+
+def round_numbers(centres: Array, digits: range, count: int) -> Array:
+    """For each centre, the round numbers in windows that shrink around it.
+
+    For each number of significant ``digits``, a window has ``count`` numbers on either side.
+    """
+    size = np.floor(np.log10(np.abs(centres) + (centres == 0)))
+    decimals = (np.array(digits) - 1 - size[:, None])[:, :, None]
+    # Whole powers of ten are exact, so 73 / 10 is the very number that is written 7.3.
+    up, down = 10 ** decimals.clip(0, 300), 10 ** (-decimals).clip(0, 300)
+    whole = np.rint(centres[:, None, None] * up / down) + np.arange(-count, count + 1)
+    return np.asarray(whole * down / up).reshape(len(centres), -1)
 
 
 class Sample:

@@ -35,6 +35,10 @@ def overtime(x, y):
     return y @ [2.5, 1.5, 1] - 10 * max(0, y.sum() - 10)
 
 
+def cobb_douglas(x, y):
+    return y[0] ** 0.3 * y[1] ** 0.7 if x[0] * y[0] + 2 * y[1] <= 60 else -1
+
+
 @pytest.mark.parametrize(
     ("utility", "space", "x", "best"),
     [
@@ -57,6 +61,20 @@ def overtime(x, y):
         (lambda x, y: -abs(y[0] - 1e6 - x[0]), box(1e6, 1e6 + 1), 0.3, [1e6 + 0.3]),
         (lambda x, y: 1e6 - ((y - x) ** 2).sum(), box(0, 5, 2), 2, [2, 2]),
         (lambda x, y: -np.abs(y - x).sum(), box(0, 5, 12), 2, [2] * 12),
+        (lambda x, y: x[0] * np.floor(y[0]) - y[0] ** 2 / 20, box(0, np.inf), 4.31, [43]),
+        (
+            lambda x, y: y[0] * (1 - x[0] * (y[0] > 31.3)) - y[0] ** 2 / 100,
+            box(0, 1e5),
+            0.1,
+            [31.3],
+        ),
+        (lambda x, y: (10 - y[0]) * (y[0] >= x[0]), box(0, 1e4), 9.999, [9.999]),
+        (lambda x, y: (y[0] - 2) * max(0, 30 - y[0]) * (y[0] < x[0]), box(0, 30), 2.001, [2.001]),
+        (lambda x, y: 3 * (y[0] == x[0]) - (y[0] - 10) ** 2 / 10, box(0, 20), 8.217, [8.217]),
+        (lambda x, y: -((y[0] - x[0]) ** 2) - 4 * (y[0] != 5), box(0, 20), 6, [5]),
+        (lambda x, y: (x[0] * 1.3 + 1e-4 - y[0]) * (y[0] >= x[0] * 1.3), box(0, 1e3), 7, [9.1]),
+        (lambda x, y: 1e-12 * entrant(x, y), box(0, np.inf), 61, [0]),
+        (cobb_douglas, box(0, 100, 2), 7, [18 / 7, 21]),
     ],
 )
 def test_the_response_is_the_best_one(utility, space, x, best):
@@ -71,6 +89,15 @@ def test_the_response_is_the_best_one(utility, space, x, best):
 def test_families_of_utilities_against_their_own_solutions(family, widening):
     for n in (1, 2 + (FAMILIES.index(family) + widening) % 4):
         assert error(*instance(family, n, widening, seed=50)) < 1e-4
+
+
+@pytest.mark.parametrize("peak", np.random.default_rng(0).uniform(0.5, 9.5, (6, 2)))
+def test_a_narrow_peak_on_a_concave_plane_is_found(peak):
+    def utility(x, y):
+        return max(1 - ((y - 2) ** 2).sum() / 50, x[0] - 50 * ((y - peak) ** 2).sum())
+
+    game = ContinuousGame(first, utility, box(1.5, 3), box(0, 10, 2))
+    assert game.response([2]) == pytest.approx(peak, abs=1e-5)
 
 
 def test_no_value_is_above_the_supremum_at_a_jump_between_peaks():
@@ -96,6 +123,16 @@ def test_a_tie_goes_to_the_leader_and_only_a_tie(x, value):
         box(0, 1),
     )
     assert game.value([x]) == pytest.approx(value)
+
+
+@pytest.mark.parametrize("high", [100, 1e5, np.inf])
+@pytest.mark.parametrize(("sign", "best"), [(1, 10), (-1, 0)])
+def test_a_follower_who_breaks_even_up_to_a_point_leaves_the_choice_to_the_leader(high, sign, best):
+    def seller(x, y):
+        return 10 * min(y[0], 10) - x[0] * y[0]
+
+    game = ContinuousGame(lambda x, y: sign * y[0], seller, box(0, 20), box(0, high))
+    assert game.response([10]) == pytest.approx([best], abs=1e-6)
 
 
 @pytest.mark.parametrize("n", [1, 3])
