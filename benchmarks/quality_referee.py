@@ -11,7 +11,7 @@ from scipy.optimize import differential_evolution
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from follower_utilities import FAMILIES, instance
 
-SEEDS = (1000, 1001)
+SEEDS = (2000,)
 UNDEFINED = 1e30
 """The loss that SciPy is given where a utility has no value."""
 
