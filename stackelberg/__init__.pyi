@@ -1,3 +1,4 @@
+from .best_design import solve as solve
 from .checks.contract import ContractError as ContractError
 from .checks.contract import check_agent as check_agent
 from .continuous.briefing import ContinuousBriefing as ContinuousBriefing
@@ -8,6 +9,7 @@ from .core.agent import Follower as Follower
 from .core.agent import Leader as Leader
 from .core.boxes import Clip as Clip
 from .core.briefing import Briefing as Briefing
+from .core.briefing import FollowerBriefing as FollowerBriefing
 from .core.briefing import LeaderBriefing as LeaderBriefing
 from .core.env import StackelbergEnv as StackelbergEnv
 from .core.errors import DivergenceError as DivergenceError

@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[1]
 LAYERS = [
     "scenarios cli",
     "sweeps",
-    "live single_agent checks",
+    "best_design live single_agent checks",
     "agents",
     "commitments",
     "learning",

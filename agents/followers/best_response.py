@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from stackelberg import Follower, Streams, UtilityBriefing
+from stackelberg import Follower, FollowerBriefing, Streams
 from stackelberg.core.agent import Observation
 from stackelberg.core.validate import Array
 
 
 class BestResponse(Follower):
-    """Plays the y that maximises its utility against each announcement of a continuous game."""
+    """Answers each announcement as the referee assumes, in any game that can say how."""
 
     batched = True
-    needs = ("utility",)
+    needs = ("best_response",)
 
-    def begin(self, briefing: UtilityBriefing, rng: Streams) -> None:
-        self.utility = briefing.utility
+    def begin(self, briefing: FollowerBriefing, rng: Streams) -> None:
+        self.respond = briefing.best_response
         self.x = np.full((len(rng), 1), np.nan)
         self.y = np.empty((len(rng), *briefing.action_space.shape))
 
@@ -22,5 +22,5 @@ class BestResponse(Follower):
         x = observation["announced"]
         changed = (x != self.x).any(axis=1)
         if changed.any():
-            self.x, self.y[changed] = x, self.utility.best_y(x[changed])
+            self.x, self.y[changed] = x, self.respond(x[changed])
         return self.y

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -107,7 +108,8 @@ class ContinuousGame(Game):
         return {**fields, "response_space": copy.deepcopy(self.follower_space)}
 
     def follower_briefing(self) -> dict[str, Any]:
-        return {"utility": copy.copy(self.follower_utility)}
+        own, favour = copy.copy(self.follower_utility), copy.copy(self.leader_utility)
+        return {"utility": own, "best_response": partial(own.best_y, favour=favour)}
 
     def observed(self) -> dict[str, Box]:
         return {"response": self.follower_space}
@@ -121,10 +123,10 @@ class ContinuousGame(Game):
         return payoff + self.noise * rng.standard_normal() if self.noise else payoff
 
     def values(self, x: Array) -> Array:
-        return self.realised(x, self._responses(x))
+        return self.realised(x, self.best_responses(x))
 
     def follower_values(self, x: Array) -> Array:
-        values: Array = self.follower_utility(x, self._responses(x))
+        values: Array = self.follower_utility(x, self.best_responses(x))
         return values
 
     def realised(self, x: Array, y: Array) -> Array:
@@ -133,7 +135,7 @@ class ContinuousGame(Game):
 
     def response(self, x: ArrayLike) -> Array:
         """The follower's best response to one ``x``. Of several, it is the leader's favourite."""
-        response: Array = self._responses(self.checked(x)[None])[0]
+        response: Array = self.best_responses(self.checked(x)[None])[0]
         return response
 
     def having_seen(self, played: Array) -> "ContinuousGame":
@@ -141,7 +143,7 @@ class ContinuousGame(Game):
         referee._seen = played
         return referee
 
-    def _responses(self, x: Array) -> Array:
+    def best_responses(self, x: Array) -> Array:
         return self.follower_utility.best_y(x, self.leader_utility, self._seen)
 
     def is_equilibrium(
@@ -174,7 +176,7 @@ class ContinuousGame(Game):
         return np.zeros(1, dtype=bool)
 
     def measures(self, x: Array) -> dict[str, Any]:
-        y = self._responses(x)
+        y = self.best_responses(x)
         columns = {"follower_value": self.follower_utility(x, y)}
         if x.shape[1] + y.shape[1] <= _JUDGED_DIMENSIONS:
             columns["equilibrium"] = self._are_equilibria(x, y, TOLERANCE)

@@ -41,6 +41,13 @@ class LeaderBriefing(Briefing):
     """Maps one ``x``, or an axis of them, onto the game's limits, as the environment does."""
 
 
+class FollowerBriefing(Briefing):
+    """What a follower is told in every game with an exact referee."""
+
+    best_response: Callable[[Array], Array]
+    """Maps ``[seed, coordinate]`` announcements to the actions that the referee assumes."""
+
+
 def _alike(one: object, other: object) -> bool:
     if isinstance(one, np.ndarray | float | int | str):
         return np.array_equal(one, other)  # type: ignore[arg-type]

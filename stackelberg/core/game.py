@@ -62,6 +62,12 @@ class Game(ABC):
     records: int = 200
     """The most rounds that a history keeps. Lower it where the referee is slow."""
 
+    solver: Any = None
+    """The leader that ``solve`` plays: a class, a method that makes one, or a built-in one's name.
+
+    It is called with the keyword ``effort``, and with any further options given to ``solve``.
+    """
+
     def __init__(
         self,
         leader_space: Box,
@@ -91,7 +97,10 @@ class Game(ABC):
 
     @abstractmethod
     def follower_briefing(self) -> dict[str, Any]:
-        """The game's own fields for the follower."""
+        """The game's own fields for the follower.
+
+        With a ``best_response``, as in ``FollowerBriefing``, ``BestResponse()`` can play the game.
+        """
 
     @abstractmethod
     def observed(self) -> dict[str, Box]:
@@ -128,6 +137,11 @@ class Game(ABC):
     @abstractmethod
     def realised(self, x: Array, y: Array) -> Array:
         """The leader's true payoffs, net of cost and free of noise, against the actions ``y``."""
+
+    def best_responses(self, x: Array) -> Array | None:
+        """The actions that ``values`` assumes, or None if the game does not know them."""
+        respond = self.follower_briefing().get("best_response")
+        return None if respond is None else np.asarray(respond(x.copy()))
 
     def having_seen(self, played: Array) -> "Game":
         """The referee for rows whose follower has played the moves ``[row, move, ...]``.

@@ -34,6 +34,12 @@ class Result(TracedRun):
         return pd.DataFrame(history_columns([self])).drop(columns="seed")
 
     @cached_property
+    def response(self) -> NDArray[Any]:
+        """The follower's best response to the strategy. Where none is known, its last move."""
+        response: NDArray[Any] = responses([self])[0]
+        return response
+
+    @cached_property
     def measures(self) -> dict[str, Any]:
         """The referee's further figures for the strategy, such as ``follower_value``."""
         columns = referee(self.game, [self.trace]).checked_measures(self.strategy[None])
@@ -41,7 +47,7 @@ class Result(TracedRun):
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickle the referee's figures in place of the game, whose functions may not pickle."""
-        figures = {"history": self.history, "measures": self.measures}
+        figures = {"history": self.history, "measures": self.measures, "response": self.response}
         return {**vars(self), **figures, "game": None}
 
 
@@ -50,6 +56,13 @@ def referee(game: Game, traces: Sequence[Trace]) -> Game:
     most = max(len(trace.round) for trace in traces)
     moves = [trace.response[np.arange(most) % len(trace.round)] for trace in traces]
     return game.having_seen(np.array(moves))
+
+
+def responses(results: Sequence[Result]) -> NDArray[Any]:
+    """The ``response`` of each result of one game."""
+    game = referee(results[0].game, [result.trace for result in results])
+    best = game.best_responses(np.array([result.strategy for result in results]))
+    return np.array([result.trace.response[-1] for result in results]) if best is None else best
 
 
 def summary_columns(results: Sequence[Result]) -> dict[str, NDArray[Any]]:

@@ -2,6 +2,8 @@
 
 import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -156,7 +158,12 @@ class PolicyGame(Game):
         return policies
 
     def follower_briefing(self) -> dict[str, Any]:
-        return self._common(reward=compact(self.follower_rewards))
+        fields = self._common(reward=compact(self.follower_rewards))
+        followers = replace(self.followers, population=fields["population"])
+        return fields | {"best_response": partial(_best_policies, followers)}
+
+    def best_responses(self, x: Array) -> Array:
+        return _best_policies(self.followers, x)
 
     def terms_briefing(self) -> dict[str, Any]:
         """The fields of a leader's briefing that say nothing of what anyone wants."""
@@ -170,6 +177,10 @@ class PolicyGame(Game):
 
     def _type(self, index: int) -> int:
         return validate.whole("type", index, low=0, high=len(self.types) - 1)
+
+
+def _best_policies(followers: Followers, x: Array) -> Array:
+    return np.array([followers.respond(row).policies for row in x])
 
 
 def compact(tables: Array) -> Array:

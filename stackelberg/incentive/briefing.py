@@ -1,6 +1,6 @@
 """What the players of a game of payments are told."""
 
-from stackelberg.core.briefing import Briefing, LeaderBriefing
+from stackelberg.core.briefing import Briefing, FollowerBriefing, LeaderBriefing
 from stackelberg.core.validate import Array
 from stackelberg.incentive.costs import Cost
 from stackelberg.incentive.payments import Payments
@@ -21,7 +21,7 @@ class ModelBriefing(Briefing):
     population: Population
 
 
-class PolicyBriefing(ModelBriefing):
+class PolicyBriefing(ModelBriefing, FollowerBriefing):
     """For the follower, whose action is a policy for each type."""
 
     reward: Array

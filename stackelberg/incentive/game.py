@@ -44,6 +44,7 @@ class IncentiveGame(PolicyGame):
     """
 
     briefings, extras = (IncentiveBriefing, PolicyBriefing), ("episodes",)
+    solver = "GlobalDesign"
 
     def __init__(
         self,

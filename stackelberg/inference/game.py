@@ -46,6 +46,7 @@ class InferenceGame(PolicyGame):
     """
 
     records, briefings = 24, (InferenceBriefing, PolicyBriefing)
+    solver = "GlobalInferenceDesign"
 
     def __init__(
         self,

@@ -11,7 +11,7 @@ import numpy as np
 
 from stackelberg.core.errors import InputError
 from stackelberg.core.pairing import Pairing, Progress
-from stackelberg.core.result import Result, history_columns, summary_columns
+from stackelberg.core.result import Result, history_columns, responses, summary_columns
 from stackelberg.sweeps.reading.audit import Audit
 from stackelberg.sweeps.reading.scenario import Scenario
 from stackelberg.sweeps.reporting.drawings import saved_form
@@ -104,6 +104,7 @@ def packed(
             "report": [result.report for result in results],
             "hidden": [result.hidden for result in results],
         },
+        "responses": responses(results) if results else [],
         "exhibits": list(map(saved_form, shown)),
     }
     return Batch(len(results), len(errors), pack(tables, documents))

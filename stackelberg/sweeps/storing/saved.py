@@ -28,6 +28,8 @@ class SavedResult(Run):
     """One run of a sweep, with the fields of a ``Result``."""
 
     parameters: Labels
+    response: NDArray[Any] | None = field(repr=False)
+    """None in a folder of release 0.1.0, which did not keep it."""
     measures: dict[str, Any] = field(repr=False)
     exhibits: list[Exhibit] = field(repr=False)
     """The game's tables and pictures, for the first seed of each setting."""
@@ -206,6 +208,7 @@ class SavedSweep:
         with opened(batch.file) as archive:
             table, history = archive["summary"], archive["history"]
             results, exhibits = document(archive, "results"), exhibits_in(archive)
+            responses = document(archive, "responses") if "responses" in archive else None
         for i, (row, records) in enumerate(zip(table.tolist(), by_seed(history), strict=True)):
             figures = dict(zip(table.dtype.names or (), row, strict=True))
             if figures["seed"] not in batch.counted:
@@ -215,6 +218,7 @@ class SavedSweep:
                 exhibits=exhibits if figures["seed"] == batch.exhibit else [],
                 **{name: figures.pop(name, "") for name in FIGURES},
                 **{name: entries[i] for name, entries in results.items()},
+                response=None if responses is None else responses[i],
                 measures=figures,
                 records=records,
             )
