@@ -10,6 +10,7 @@ from .leaders.defaults import AdaptiveDesign as AdaptiveDesign
 from .leaders.defaults import GradientDesign as GradientDesign
 from .leaders.defaults import HiC as HiC
 from .leaders.defaults import InferenceDesign as InferenceDesign
+from .leaders.finite.optimal_commitment import OptimalCommitment as OptimalCommitment
 from .leaders.fixed import FixedLeader as FixedLeader
 from .leaders.global_design import GlobalDesign as GlobalDesign
 from .leaders.hic import PublishedHiC as PublishedHiC

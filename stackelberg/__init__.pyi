@@ -20,6 +20,10 @@ from .core.game import Outcome as Outcome
 from .core.pairing import Pairing as Pairing
 from .core.result import Result as Result
 from .core.streams import Streams as Streams
+from .finite.briefing import FiniteBriefing as FiniteBriefing
+from .finite.briefing import PayoffBriefing as PayoffBriefing
+from .finite.matrix_game import MatrixGame as MatrixGame
+from .finite.security_game import SecurityGame as SecurityGame
 from .incentive.briefing import IncentiveBriefing as IncentiveBriefing
 from .incentive.briefing import PolicyBriefing as PolicyBriefing
 from .incentive.costs import Behaviour as Behaviour

@@ -2,10 +2,19 @@
 
 import numpy as np
 
-from stackelberg import MDP, FollowerType, IncentiveGame, InferenceGame, L1Cost, QuadraticGame
-from stackelberg.agents import GradientFollower, SoftmaxFollower
+from stackelberg import (
+    MDP,
+    FollowerType,
+    IncentiveGame,
+    InferenceGame,
+    L1Cost,
+    MatrixGame,
+    QuadraticGame,
+    SecurityGame,
+)
+from stackelberg.agents import BestResponse, GradientFollower, SoftmaxFollower
 
-KINDS = ("continuous", "incentive", "population", "inference")
+KINDS = ("continuous", "incentive", "population", "inference", "matrix", "security")
 
 
 def small_game(kind):
@@ -13,6 +22,11 @@ def small_game(kind):
     if kind == "continuous":
         return QuadraticGame.random(2, 3, seed=5, noise=0.1), GradientFollower(0.1, noise=0.1)
     rng = np.random.default_rng(1)
+    if kind == "matrix":
+        return MatrixGame(*rng.random((2, 2, 3, 4)), prior=[0.7, 0.3]), BestResponse()
+    if kind == "security":
+        payoffs = rng.random((4, 3)) * [[1], [-1], [-1], [1]]
+        return SecurityGame(*payoffs, guards=2, temperature=0.2), BestResponse()
     mdp = MDP(rng.dirichlet(np.full(5, 0.3), (5, 2)), discount=0.8, terminal=[4])
     own, first, second = rng.random((3, 5, 2))
     types = [FollowerType(mdp, first), FollowerType(mdp, second)]

@@ -18,7 +18,7 @@ LAYERS = [
     "agents",
     "commitments",
     "learning",
-    "continuous incentive inference",
+    "continuous finite incentive inference",
     "mdp readers plots",
     "optimize",
     "core",

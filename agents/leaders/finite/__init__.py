@@ -1,0 +1,1 @@
+"""The leaders of matrix and security games, and the solvers that they share."""

@@ -1,0 +1,1 @@
+"""Matrix, Bayesian and security games: their rules and their referee."""
