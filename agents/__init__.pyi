@@ -21,6 +21,6 @@ from .leaders.inference.identification import Identification as Identification
 from .leaders.lola import LOLA as LOLA
 from .leaders.naive_gradient import NaiveGradient as NaiveGradient
 from .leaders.response_model.leader import ResponseModel as ResponseModel
-from .leaders.reward_learning_design import RewardLearningDesign as RewardLearningDesign
+from .leaders.reward_learning.leader import RewardLearningDesign as RewardLearningDesign
 from .leaders.scanning.leader import ScanningDesign as ScanningDesign
 from .leaders.trust_region.leader import TrustRegionLeader as TrustRegionLeader

@@ -166,12 +166,3 @@ def game(family, terms, seed=0, **options):
 def _occupancy(mdp, reward):
     alone = IncentiveGame(mdp, reward, reward, 1e-4 * np.ptp(reward), payable=[0], max_payment=1)
     return alone.occupancies([0])[0]
-
-
-def games(families, terms=TERMS, **options):
-    """Each family under each of the terms, by name."""
-    return {
-        f"{family.__name__.replace('_', ' ')}, {one}": game(family, one, **options)
-        for family in families
-        for one in terms
-    }

@@ -1,20 +1,21 @@
 """GradientDesign with no settings: the paper's instances, and models that it was not tuned on."""
 
 import sys
+import time
 from pathlib import Path
 
+import design_models
 import numpy as np
 from harness import table, verdict
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from brute_force import designed, objective_of, polished
-from mdp_instances import PUBLISHED, published_game, random_grid, random_mdp
+from mdp_instances import PUBLISHED, published_game
 from quality_limits import timed
 
-from stackelberg import ExpectedSpend, IncentiveGame, L1Cost
-
 BEST_KNOWN = {0.1: 5.963, 0.3: 4.3413, 1.1: 1.0708}
-RESTARTS = 150
+TERMS = ("posted", "cold", "spend", "population")
+"""All but the terms with a budget, which L-BFGS-B cannot take."""
 
 
 def published_rows():
@@ -34,41 +35,34 @@ def all_pairs_rows():
         yield cost, f"{known}", f"{worst:.4f}", slowest, verdict(worst >= 0.99 * known)
 
 
-def restarts(game):
-    """SciPy's L-BFGS-B from random starts, sparse and dense, small and large."""
+def restarts(game, limits):
+    """The best of SciPy's L-BFGS-B from random starts, by each of some limits on CPU seconds.
+
+    The starts are sparse and dense, small and large, around the scale that our own search uses.
+    """
     objective, rng, size = objective_of(game), np.random.default_rng(0), game.payment_map.size
-    best = game.value(np.zeros(size))
-    for _ in range(RESTARTS):
-        paid = rng.random(size) < size ** -rng.random()
-        start = game.project(paid * rng.exponential(10 ** rng.uniform(-0.5, 1), size))
-        best = max(best, polished(objective, start, list(range(size))))
-    return best
+    best, amount, begun = game.value(np.zeros(size)), objective.scales.amount, time.process_time()
+    for limit in limits:
+        while time.process_time() < begun + limit:
+            paid = rng.random(size) < size ** -rng.random()
+            start = game.project(paid * rng.exponential(amount * 10 ** rng.uniform(-1, 0.5), size))
+            best = max(best, polished(objective, start, list(range(size))))
+        yield best
 
 
-def unseen_rows():
-    for seed in range(200, 208):
-        rng = np.random.default_rng(seed)
-        instance = random_mdp(rng.integers(20, 45), seed) if seed % 2 else random_grid(7, seed)
-        cost = ExpectedSpend(0.5) if seed >= 206 else L1Cost(rng.choice([0.1, 0.3, 0.6]))
-        game = IncentiveGame(*instance, rng.choice([0.02, 0.1]), cost=cost)
-        result, seconds = timed(designed, game)
-        peer, peer_seconds = timed(restarts, game)
-        longer = designed(game, seed=1, effort=2).value
-        unpaid = game.value(game.limits.low)
-        best = max(result.value, peer, longer)
-        ours, theirs = (
-            (value - unpaid + 1e-9) / (best - unpaid + 1e-9) for value in (result.value, peer)
-        )
-        name = f"{'random MDP' if seed % 2 else 'grid'}, {game.payment_map.size} pairs, {cost}"
-        yield (
-            name,
-            best,
-            f"{ours:.2%}",
-            seconds,
-            f"{theirs:.2%}",
-            peer_seconds,
-            verdict(ours >= 0.99),
-        )
+def equal_time_rows(families):
+    for place, family in enumerate(families):
+        for terms in (TERMS[place % 4], TERMS[(place + 2) % 4]):
+            game = design_models.game(family, terms)
+            runs = [timed(designed, game, effort=effort) for effort in (0.1, 1)]
+            ours, seconds = [run.value for run, _ in runs], [spent for _, spent in runs]
+            theirs, unpaid = list(restarts(game, seconds)), game.value(game.limits.low)
+            gains = np.array([ours, theirs]) - unpaid + 1e-9
+            shares = gains / gains.max()
+            name = f"{family.__name__.replace('_', ' ')}, {terms}"
+            cells = [(f"{seconds[i]:.1f}", *(f"{one:.2%}" for one in shares[:, i])) for i in (0, 1)]
+            met = shares[0, 1] >= shares[1, 1] - 1e-4
+            yield name, game.payment_map.size, *cells[0], *cells[1], verdict(met)
 
 
 if __name__ == "__main__":
@@ -78,12 +72,15 @@ if __name__ == "__main__":
     table("All 144 pairs payable", header, all_pairs_rows())
     header = [
         "model",
-        "best found",
-        "ours",
+        "pairs",
         "CPU s",
-        f"{RESTARTS} restarts of L-BFGS-B",
+        "effort=0.1",
+        "restarts",
         "CPU s",
+        "default",
+        "restarts",
         "",
     ]
-    title = "Share of the best gain found by either method or a search twice as long"
-    table(title, header, unseen_rows())
+    for name, families in (("Tuning", design_models.TUNING), ("Held-out", design_models.HELD_OUT)):
+        title = f"{name} families against restarts of L-BFGS-B, at equal time"
+        table(title, header, equal_time_rows(families))

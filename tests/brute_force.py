@@ -27,7 +27,7 @@ def polished(objective, x, support):
 
     def loss(amounts):
         x[support] = amounts
-        value, gradient = objective.evaluate(x)
+        value, gradient = objective.evaluator.gradient(x)
         return -value, -gradient[support]
 
     bounds = [(0, objective.limits.high[i]) for i in support]

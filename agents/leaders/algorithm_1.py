@@ -20,7 +20,7 @@ class Algorithm1(Leader):
     """
 
     method, coupled = "Algorithm 1 of Ma et al.", True
-    needs = ("follower_reward", "belief")
+    needs = ("follower_reward", "ambiguity")
 
     def __init__(
         self, step: float, start: ArrayLike | None = None, threshold: float = 1e-9
@@ -31,14 +31,14 @@ class Algorithm1(Leader):
     def begin(self, briefing: IncentiveBriefing, rng: np.random.Generator) -> None:
         self.objective, self.payments = DesignObjective.from_briefing(briefing), briefing.payments
         self.x = self.objective.limits.first(self.start)
-        self.value, self.gradient = self.objective.evaluate(self.x)
+        self.value, self.gradient = self.objective.evaluator.gradient(self.x)
 
     def act(self, observation: Observation) -> Array:
         return self.x
 
     def observe(self, observation: Observation, reward: float) -> None:
         self.x, before = self.objective.limits(self.x + self.step * self.gradient), self.value
-        self.value, self.gradient = self.objective.evaluate(self.x)
+        self.value, self.gradient = self.objective.evaluator.gradient(self.x)
         self.finished = abs(self.value - before) < self.threshold
 
     def recommend(self) -> Array:

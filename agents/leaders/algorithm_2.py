@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stackelberg import IncentiveBriefing, InputError, Leader
+from stackelberg.commitments.episodes import EqualCommitments
 from stackelberg.core import validate
 from stackelberg.core.agent import Observation
 from stackelberg.core.validate import Array
-from stackelberg.learning.commitment import Commitment
 from stackelberg.learning.estimators import Estimator
 from stackelberg.mdp.episodes import Episodes
 from stackelberg.mdp.model import MDP
@@ -40,7 +40,7 @@ class Algorithm2(Leader):
     def begin(self, briefing: IncentiveBriefing, rng: np.random.Generator) -> None:
         validate.whole("trajectories, for Algorithm 2's two samples,", briefing.trajectories, 2)
         self.limits, self.estimator = briefing.limits, Estimator(briefing, rng)
-        self.held = Commitment(briefing, self.commitment, briefing.rounds)
+        self.held = EqualCommitments(briefing, self.commitment, briefing.rounds)
         self.x: Array = self.limits.first(self.start)
         self.value, cut = math.inf, shortest_cut(briefing.mdp, briefing.trajectories)
         self.too_soon = cut if briefing.mdp.discount**cut > 0.01 else math.inf

@@ -20,7 +20,7 @@ class GlobalDesign(Leader):
     """
 
     method, coupled = "global search", True
-    needs = ("follower_reward", "belief")
+    needs = ("follower_reward", "ambiguity")
 
     def __init__(
         self, start: ArrayLike | None = None, effort: float = 1.0, progress: bool = True
@@ -32,11 +32,11 @@ class GlobalDesign(Leader):
         self.objective, self.payments = DesignObjective.from_briefing(briefing), briefing.payments
         starts = [] if self.start is None else [briefing.limits.first(self.start)]
         self.notes: dict[str, Any] = {}
-        if briefing.belief.criterion:  # Starting from the plain design, it cannot do worse.
+        if briefing.ambiguity.criterion:  # Starting from the plain design, it cannot do worse.
             plain = DesignObjective.from_briefing(briefing, plain=True)
-            found = plain.design(rng, self.effort, starts, self.progress, thorough=True)
-            self.notes, starts = {"plain": found.x}, starts + found.pool[:3]
-        self.x = self.objective.design(rng, self.effort, starts, self.progress, thorough=True).x
+            found = plain.designs(rng, self.effort, starts, self.progress, thorough=True)
+            self.notes, starts = {"plain": found[0].x}, starts + [one.x for one in found[:3]]
+        self.x = self.objective.designs(rng, self.effort, starts, self.progress, thorough=True)[0].x
 
     def act(self, observation: Observation) -> Array:
         return self.x

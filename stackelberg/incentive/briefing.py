@@ -5,7 +5,7 @@ from stackelberg.core.validate import Array
 from stackelberg.incentive.costs import Cost
 from stackelberg.incentive.payments import Payments
 from stackelberg.incentive.population import Population
-from stackelberg.incentive.robust import AmbiguitySet, Doubt
+from stackelberg.incentive.robust import AmbiguitySet, Robustness
 from stackelberg.mdp.model import MDP
 from stackelberg.optimize.limits import Limits
 
@@ -42,7 +42,7 @@ class IncentiveBriefing(PaymentsBriefing):
     """For the leader of an ``IncentiveGame``."""
 
     reward: Array
-    doubt: Doubt
+    robustness: Robustness
     follower_reward: Array
-    belief: AmbiguitySet
+    ambiguity: AmbiguitySet
     """These two are only for a coupled leader."""

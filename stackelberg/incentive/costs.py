@@ -11,7 +11,7 @@ from stackelberg.core import validate
 from stackelberg.core.errors import InputError
 from stackelberg.core.validate import Array
 from stackelberg.incentive.payments import Payments
-from stackelberg.incentive.slopes import forward_slopes
+from stackelberg.incentive.slopes import numerical_gradient
 from stackelberg.mdp.model import MDP
 
 
@@ -44,10 +44,10 @@ class Cost(ABC):
 
     def gradient(self, x: Array, behaviour: Behaviour) -> Slopes:
         """The gradients in ``x`` and in the occupancy, or None for that. Numerical by default."""
-        in_x = forward_slopes(lambda trial: self.value(trial, behaviour), x)
+        in_x = numerical_gradient(lambda trial: self.value(trial, behaviour), x)
         if not self.behavioural:
             return in_x, None
-        return in_x, forward_slopes(
+        return in_x, numerical_gradient(
             lambda trial: self.value(x, behaviour._replace(occupancy=trial)), behaviour.occupancy
         )
 

@@ -11,9 +11,26 @@ from stackelberg.incentive.payoff import Payoff
 from stackelberg.incentive.response import Response
 from stackelberg.incentive.robust import AmbiguitySet
 from stackelberg.mdp.chain import TOLERANCE
-from stackelberg.optimize.search.objective import EXACT, Stage
 
 _GRID_RATIO = 1.8
+_REBATE = 10.0
+"""How much cheaper smoothing makes paying. More finds costlier designs, and loses cheap ones."""
+
+
+class Stage(NamedTuple):
+    """An easier version of a game of payments. The defaults are the game itself."""
+
+    cost_weight: float = 1.0
+    softness: float = 1.0
+    """Multiplies the followers' temperatures, which turns cliffs into slopes."""
+
+    @classmethod
+    def at(cls, smoothing: float, sharpness: float) -> "Stage":
+        """The stage for a ``smoothing`` of the global search."""
+        return cls(1 / (1 + _REBATE * smoothing), max(1.0, smoothing * sharpness))
+
+
+EXACT = Stage()
 
 
 class _Case(NamedTuple):
@@ -40,8 +57,13 @@ class Evaluator:
             self._grid = low + (high - low) * (nodes + 1) / 2
         self.cases = len(ambiguity.models) * max(1, len(self._grid))
 
-    def value(self, x: Array, stage: Stage = EXACT) -> float:
-        return self._combine(self._cases(x, stage), 0.0)[0]
+    def value(self, x: Array) -> float:
+        return self._combine(self._cases(x, EXACT), 0.0)[0]
+
+    def value_and_cost(self, x: Array) -> tuple[float, float]:
+        """The cost is that of the first case."""
+        cases = self._cases(x, EXACT)
+        return self._combine(cases, 0.0)[0], self.payoff.spent(cases[0].response)
 
     def gradient(self, x: Array, stage: Stage = EXACT, blur: float = 0.0) -> tuple[float, Array]:
         """The value and its gradient. Cases within about ``blur`` of the worst share the blame."""

@@ -22,7 +22,7 @@ from stackelberg.incentive.evaluator import Evaluator
 from stackelberg.incentive.follower_type import FollowerType, checked_mdp, checked_types
 from stackelberg.incentive.payoff import Payoff, Play
 from stackelberg.incentive.population import tables_for
-from stackelberg.incentive.robust import AmbiguitySet, Doubt, Robust
+from stackelberg.incentive.robust import AmbiguitySet, Robust, Robustness
 from stackelberg.incentive.terms import Span, TermOptions, restated
 from stackelberg.mdp.episodes import Episodes
 from stackelberg.mdp.model import MDP
@@ -129,11 +129,13 @@ class IncentiveGame(PolicyGame):
         fields = self.terms_briefing() | {
             "reward": self._leader_reward(),
             "trajectories": self.trajectories,
-            "doubt": Doubt(self.ambiguity.temperatures, self.ambiguity.criterion, len(models)),
+            "robustness": Robustness(
+                self.ambiguity.temperatures, self.ambiguity.criterion, len(models)
+            ),
         }
         if coupled:
             fields["follower_reward"] = compact(self.follower_rewards)
-            fields["belief"] = copy.deepcopy(self.ambiguity)
+            fields["ambiguity"] = copy.deepcopy(self.ambiguity)
         return fields
 
     def follower_briefing(self) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from scipy import sparse
 from stackelberg.core import validate
 from stackelberg.core.errors import InputError
 from stackelberg.core.validate import Array
-from stackelberg.incentive.slopes import forward_slopes
+from stackelberg.incentive.slopes import numerical_gradient
 from stackelberg.mdp.model import MDP
 
 EVERY = -1
@@ -116,7 +116,7 @@ class PaymentRule(Instrument):
 
     def pull(self, amounts: Array, gradient: Array) -> Array:
         if self.jacobian is None:
-            return forward_slopes(lambda trial: float(self.table(trial) @ gradient), amounts)
+            return numerical_gradient(lambda trial: float(self.table(trial) @ gradient), amounts)
         jacobian = validate.array("what jacobian returns", self.jacobian(amounts.copy()))
         return gradient @ jacobian.reshape(-1, self.size)
 

@@ -20,7 +20,7 @@ class AmbiguitySet(NamedTuple):
     """How several cases are weighed: "worst" or "mean"."""
 
 
-class Doubt(NamedTuple):
+class Robustness(NamedTuple):
     """What any leader may know of a game's ``robust``. Of its models, that is only their number."""
 
     temperatures: tuple[float, float] | None

@@ -3,18 +3,20 @@
 from collections.abc import Callable
 
 import numpy as np
+from gymnasium.spaces import Box
 
 from stackelberg.core.validate import Array
+from stackelberg.optimize.differences import Differences
+
+_STEP = 1e-7
+"""Most amounts are zero, where a difference is one-sided, and so needs a short step."""
 
 
-def forward_slopes(function: Callable[[Array], float], point: Array) -> Array:
-    """Second-order differences that only step upwards, so that nothing is evaluated below zero."""
-    base, slopes, trial = function(point), np.empty(point.shape), point.copy()
-    for place in np.ndindex(point.shape):
-        step = 1e-5 * (abs(point[place]) + 1e-2)
-        trial[place] = point[place] + step
-        near = function(trial)
-        trial[place] = point[place] + 2 * step
-        slopes[place] = (4 * near - function(trial) - 3 * base) / (2 * step)
-        trial[place] = point[place]
-    return slopes
+def numerical_gradient(function: Callable[[Array], float], point: Array) -> Array:
+    """Nothing is evaluated below zero."""
+
+    def each(rows: Array, _: Array) -> Array:
+        return np.array([function(row.reshape(point.shape)) for row in rows])
+
+    differences = Differences(Box(0.0, np.inf, (point.size,), dtype=np.float64))
+    return differences(each, point.reshape(1, -1), np.empty((1, 0)), _STEP).reshape(point.shape)

@@ -2,25 +2,33 @@
 
 import copy
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from stackelberg.core.validate import Array
 from stackelberg.incentive.briefing import IncentiveBriefing
-from stackelberg.incentive.evaluator import Evaluator
+from stackelberg.incentive.evaluator import Evaluator, Stage
 from stackelberg.incentive.payoff import Payoff
 from stackelberg.incentive.response import Followers
 from stackelberg.incentive.robust import AmbiguitySet
-from stackelberg.learning.initial_designs import Hints
+from stackelberg.learning.initial_designs import InitialDesigns
+from stackelberg.optimize.lbfgs import Evaluate
 from stackelberg.optimize.limits import Limits
-from stackelberg.optimize.search.global_search import Found, search
-from stackelberg.optimize.search.objective import EXACT, Objective, Stage
+from stackelberg.optimize.search.global_search import search
+from stackelberg.optimize.search.objective import Design, Objective, Scales
 
 _TOLERANCE = 1e-8
-_MOST_RUNS = 8
+_BLUR = 10.0
+"""A climb on the worst case treats as tied those within this multiple of its precision."""
+_SHORTEST_RUN, _LONGEST_RUN, _MOST_RUNS = 500, 7000, 8
+"""A run's evaluations grow with the coordinates, within this range."""
+_EVALUATIONS = 600, 50_000
+"""In all runs. A small model gets the most, in a few seconds, and a very large one the fewest."""
+_OVERHEAD = 1500
+"""What any solve costs beside its transitions, counted in transitions."""
 
 
 class DesignObjective(Objective):
@@ -33,66 +41,64 @@ class DesignObjective(Objective):
     @classmethod
     def from_briefing(cls, briefing: IncentiveBriefing, plain: bool = False) -> "DesignObjective":
         """A coupled leader's problem. The ``plain`` one has only the game's own follower."""
-        population, ambiguity = briefing.population, briefing.belief
+        population, ambiguity = briefing.population, briefing.ambiguity
         if plain:
             rewards = population.tables("follower_reward", briefing.follower_reward)
             ambiguity = AmbiguitySet([Followers(population, rewards)])
         payoff = Payoff(population.tables("reward", briefing.reward), briefing.cost)
         return cls(ambiguity, payoff, briefing.limits)
 
-    @cached_property
-    def hints(self) -> Hints:
-        followers, temperatures = self.ambiguity.models[0], self.ambiguity.temperatures
-        assert self.payoff.rewards is not None
-        coldest = followers.at(temperatures[0]) if temperatures else followers
-        return Hints(coldest, self.payoff.rewards, self.limits)
-
-    @cached_property
-    def scale(self) -> float:  # type: ignore[override]
-        return self.hints.scale
-
-    @cached_property
-    def stake(self) -> float:  # type: ignore[override]
-        return self.hints.stake
-
-    @cached_property
-    def softest(self) -> float:  # type: ignore[override]
-        return self.hints.softest
-
     @property
-    def effort(self) -> int:
-        """The evaluations in one run: fewer for few coordinates, and for a large model."""
-        return int(min(500 * (1 + self.limits.low.size**0.65), 7000, self._affordable))
+    def scales(self) -> Scales:
+        return self._initial.scales
 
-    @property
-    def _affordable(self) -> float:
-        """The evaluations in all runs: a few seconds' worth for a small model, and never few."""
-        mdps = self.ambiguity.models[0].population.mdps
-        entries = self.evaluator.cases * sum(mdp.transitions.nnz + 1500 for mdp in mdps)
-        return float(np.clip(min(2.5e7 / entries**0.75, 4.5e8 / entries), 600, 50_000))
+    def judge(self, x: Array) -> Design:
+        return Design(x, *self.evaluator.value_and_cost(x))
 
-    def design(
+    def smoothed(self, smoothing: float, precision: float, rng: np.random.Generator) -> Evaluate:
+        stage = Stage.at(smoothing, self.scales.sharpness)
+        return partial(self.evaluator.gradient, stage=stage, blur=_BLUR * precision)
+
+    def initial(self, rng: np.random.Generator) -> Array:
+        return self._initial.draw(rng)
+
+    def designs(
         self,
         rng: np.random.Generator,
         effort: float = 1.0,
-        starts: Iterable[Array] = (),
+        starts: Sequence[Array] = (),
         progress: bool = False,
         thorough: bool = False,
-    ) -> Found:
-        """One run of the global search, at ``effort`` times its default length.
+    ) -> list[Design]:
+        """Good designs, the best first, from one run of ``effort`` times the default length.
 
-        If ``thorough``, as many runs as the size of the model allows, until three agree.
+        If ``thorough``, from as many runs as the size of the model allows, until three agree.
         """
         if thorough and (free := self._without_budget()):
             # The very search that any larger budget begins with, so that all which leave room for
             # its design end alike.
-            found = free.design(copy.deepcopy(rng), effort, starts, progress, thorough)
-            if found.x.sum() <= self.limits.budget:
+            found = free.designs(copy.deepcopy(rng), effort, starts, progress, thorough)
+            if found[0].x.sum() <= self.limits.budget:
                 return found
-            starts = [*starts, *found.pool[:4]] if self.limits.max_sites is None else starts
-        most = min(_MOST_RUNS, self.limits.low.size) if thorough else 1
-        runs = int(np.clip(0.8 * self._affordable / self.effort + 0.3, 1, most))
-        return search(self, rng, int(effort * self.effort), starts, progress, runs)
+            if self.limits.max_sites is None:
+                starts = [*starts, *(design.x for design in found[:4])]
+        evaluations, runs = self._runs()
+        return search(self, rng, effort * evaluations, starts, progress, runs if thorough else 1)
+
+    @cached_property
+    def _initial(self) -> InitialDesigns:
+        followers, temperatures = self.ambiguity.models[0], self.ambiguity.temperatures
+        assert self.payoff.rewards is not None
+        coldest = followers.at(temperatures[0]) if temperatures else followers
+        return InitialDesigns(coldest, self.payoff.rewards, self.limits)
+
+    def _runs(self) -> tuple[float, int]:
+        """The evaluations in a run, and the most runs. Time grows slowly with the model's size."""
+        mdps, size = self.ambiguity.models[0].population.mdps, self.limits.low.size
+        work = self.evaluator.cases * sum(mdp.transitions.nnz + _OVERHEAD for mdp in mdps)
+        total = float(np.clip(min(2.5e7 / work**0.75, 4.5e8 / work), *_EVALUATIONS))
+        each = min(_SHORTEST_RUN * (1 + size**0.65), _LONGEST_RUN, total)
+        return each, int(np.clip(0.8 * total / each + 0.3, 1, min(_MOST_RUNS, size)))
 
     def _without_budget(self) -> "DesignObjective | None":
         """The same problem, if it has a budget and a price that can make that budget idle."""
@@ -109,13 +115,3 @@ class DesignObjective(Objective):
         ):
             return DesignObjective(self.ambiguity, self.payoff, limits)
         return None
-
-    def evaluate(self, x: Array, stage: Stage = EXACT) -> tuple[float, Array]:
-        blur = 0.0 if self.evaluator.cases == 1 else 10 * self.precision
-        return self.evaluator.gradient(x, stage, blur)
-
-    def value(self, x: Array) -> float:
-        return self.evaluator.value(x)
-
-    def starts(self, rng: np.random.Generator) -> Iterator[Array]:
-        return self.hints.starts(rng)

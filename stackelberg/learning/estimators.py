@@ -17,7 +17,9 @@ from stackelberg.mdp.model import MDP
 _EM_STEPS = 8
 
 
-class Estimate(NamedTuple):
+class Measurement(NamedTuple):
+    """What the episodes of one announcement say of it."""
+
     value: float
     """Net of cost."""
     cost: float
@@ -61,7 +63,7 @@ class Estimator:
                 gradient += share * (in_x + alone.pull(x, [in_reward]))
         return value, gradient
 
-    def plug_in(self, x: Array, episodes: Episodes) -> Estimate:
+    def plug_in(self, x: Array, episodes: Episodes) -> Measurement:
         """The exact formulas, with the observed frequencies of actions in place of the policy.
 
         The leader knows the dynamics, so their randomness adds no noise. The temperature is fitted.
@@ -75,7 +77,7 @@ class Estimator:
         )
         response = Followers.playing(self.population, x, self.policies).respond(x, tolerance=1e-8)
         error = self._error(episodes)
-        return Estimate(
+        return Measurement(
             payoff.value(response), payoff.spent(response), error, payoff.gradient(response)
         )
 

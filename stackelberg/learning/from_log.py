@@ -13,8 +13,9 @@ from stackelberg.incentive.follower_type import checked_mdp
 from stackelberg.incentive.payoff import Payoff
 from stackelberg.incentive.population import Population, tables_for
 from stackelberg.incentive.terms import Span, TermOptions, build_terms
+from stackelberg.learning.fitted_problem import FittedProblem
 from stackelberg.learning.interval import allowance, value_range
-from stackelberg.learning.study import Study
+from stackelberg.learning.posterior import Posterior
 from stackelberg.learning.temperature_profile import other_temperatures, profile
 from stackelberg.mdp.model import MDP
 from stackelberg.readers.episode_log import read_log
@@ -22,8 +23,10 @@ from stackelberg.readers.files import File
 
 _PRIOR_WIDTH = 0.5
 """Wider than a leader's, who can put a wrong guess to the test."""
-_HOPES = np.linspace(-1.5, 1.5, 8)
+_OPTIMISM = np.linspace(-1.5, 1.5, 8)
 """How far each of the other fits leans towards the leader's reward."""
+_EFFORT = 0.3
+"""The share of a full search for one that starts from good designs."""
 _WIDE, _NEGLIGIBLE = 0.2, 0.03
 """A doubt is reported beyond these shares of what paying may gain, and of all that is at stake."""
 
@@ -94,38 +97,40 @@ def design_from_log(
     table_of, cost, limits, _ = build_terms([mdp], lambda: Span.of([[mdp]], rewards), terms)
     population = Population((mdp,), (1.0,), (temperature,), (table_of,))
     logged, payoff = read_log(log, payments, mdp, table_of), Payoff(rewards, cost)
-    study = Study(population, payoff, limits, rng, fit_temperature, prior_width=_PRIOR_WIDTH)
-    posterior = study.posterior
+    posterior = Posterior(population, limits, _PRIOR_WIDTH, fit_temperature)
+    problem = FittedProblem(posterior, payoff, limits, rng)
     for table, episodes in logged:
         posterior.add(episodes, table[None])
-    study.fit = posterior.refit(posterior.maximise(posterior.first(rng), steps=200, tolerance=1e-3))
-    objective = study.objective(study.fit)
-    others = [study.imagine(hope, 1.0) for hope in _HOPES]
-    likely = other_temperatures(posterior, study.fit, allowance(1, level))
-    # The best design under the one fit would stake all on whatever the log leaves open.
-    x = (
-        study.objective(study.fit, *others, *likely)
-        .design(rng, 0.3, objective.design(rng).pool[:3])
-        .x
+    problem.fit = posterior.refit(
+        posterior.maximise(posterior.first(rng), steps=200, tolerance=1e-3)
     )
+    objective = problem.objective(problem.fit)
+    others = [problem.perturbed_fit(optimism, 1.0) for optimism in _OPTIMISM]
+    likely = other_temperatures(posterior, problem.fit, allowance(1, level))
+    # The best design under the one fit would stake all on whatever the log leaves open.
+    starts = [design.x for design in objective.designs(rng)[:3]]
+    x = problem.objective(problem.fit, *others, *likely).designs(rng, _EFFORT, starts)[0].x
     # The guess may help to choose a design, but it is no evidence of what that is worth.
-    study.fit = posterior.forget_guess(study.fit)
-    sides = profile(posterior, study.fit, allowance(1, level))
-    low, high = value_range(study, x, level, [*others, *likely, *chain(*sides)])
+    problem.fit = posterior.forget_guess(problem.fit)
+    sides = profile(posterior, problem.fit, allowance(1, level))
+    low, high = value_range(problem, x, level, [*others, *likely, *chain(*sides)])
     unpaid = objective.value(limits.low)
-    hopeful = [others[-1], *(study.imagine(_HOPES[-1], 1.0, side[-1]) for side in sides)]
-    hoped = max(study.objective(fit).design(rng, 0.3, [x]).value for fit in hopeful)
+    optimistic = [
+        others[-1],
+        *(problem.perturbed_fit(_OPTIMISM[-1], 1.0, side[-1]) for side in sides),
+    ]
+    possible = max(problem.objective(fit).designs(rng, _EFFORT, [x])[0].value for fit in optimistic)
 
-    warnings, tolerable = [], _WIDE * (max(hoped, high) - min(unpaid, low))
-    if high - low > tolerable + _NEGLIGIBLE * objective.stake:
+    warnings, tolerable = [], _WIDE * (max(possible, high) - min(unpaid, low))
+    if high - low > tolerable + _NEGLIGIBLE * objective.scales.stake:
         warnings.append(
             "The log cannot tell what this design is worth: the interval is wide. "
             "Log some episodes under payments near these, and fit again."
         )
-    if hoped - high > tolerable + _NEGLIGIBLE * objective.stake:
+    if possible - high > tolerable + _NEGLIGIBLE * objective.scales.stake:
         warnings.append(
-            f"The log cannot tell whether another design is better: one may be worth {hoped:.3g}. "
-            "Log some episodes under other payments, and fit again."
+            "The log cannot tell whether another design is better: one may be worth "
+            f"{possible:.3g}. Log some episodes under other payments, and fit again."
         )
     if min(posterior.trust) < 0.5:
         warnings.append(
@@ -140,7 +145,7 @@ def design_from_log(
         unpaid=unpaid,
         warnings=tuple(warnings),
         episodes=sum(sample.size for sample in posterior.samples),
-        temperature=posterior.followers(study.fit).population.temperatures[0],
-        reward=posterior.rewards(study.fit)[0],
+        temperature=posterior.followers(problem.fit).population.temperatures[0],
+        reward=posterior.rewards(problem.fit)[0],
         payments=table_of.columns(x),
     )

@@ -12,8 +12,8 @@ from scipy.special import chdtri
 
 from stackelberg.core.validate import Array
 from stackelberg.incentive.response import Followers
+from stackelberg.learning.fitted_problem import FittedProblem
 from stackelberg.learning.posterior import Fit, Posterior
-from stackelberg.learning.study import Study
 from stackelberg.learning.temperature_profile import other_temperatures
 
 _PASSES = 14
@@ -27,28 +27,32 @@ def allowance(freedom: int, level: float) -> float:
     return float(chdtri(freedom, 1 - level)) / 2
 
 
-def value_range(study: Study, x: Array, level: float, others: list[Fit]) -> tuple[float, float]:
+def value_range(
+    problem: FittedProblem, x: Array, level: float, others: list[Fit]
+) -> tuple[float, float]:
     """The least and the greatest value of ``x``, at a confidence ``level``.
 
     ``others`` are fits that differ in what the data leave open, and the range covers them too.
     """
     # One degree of freedom is the value's, and the design was tuned to the noise in each payment.
-    rise = allowance(1 + int(np.count_nonzero(x > study.limits.low)), level)
-    posterior, ceiling = study.posterior, study.fit.loss + rise
-    values = [study.objective(fit).value(x) for fit in others]
-    for fit in (study.fit, *other_temperatures(posterior, study.fit, _SLICE * rise)):
+    rise = allowance(1 + int(np.count_nonzero(x > problem.limits.low)), level)
+    posterior, ceiling = problem.posterior, problem.fit.loss + rise
+    values = [problem.objective(fit).value(x) for fit in others]
+    for fit in (problem.fit, *other_temperatures(posterior, problem.fit, _SLICE * rise)):
         # The slope fails on a plateau, but a follower more like the leader always serves it better.
-        leads = _slope(study, fit, x), posterior.tilt(study.wishes)
-        values += [_push(study, fit, x, sign, lead, ceiling) for sign in (-1, 1) for lead in leads]
+        leads = _slope(problem, fit, x), posterior.tilt(problem.alignment)
+        values += [
+            _push(problem, fit, x, sign, lead, ceiling) for sign in (-1, 1) for lead in leads
+        ]
     return min(values), max(values)
 
 
 def _push(
-    study: Study, centre: Fit, x: Array, sign: int, direction: Array, ceiling: float
+    problem: FittedProblem, centre: Fit, x: Array, sign: int, direction: Array, ceiling: float
 ) -> float:
     """Tilt the posterior along the value's slope, until its loss has risen to ``ceiling``."""
-    posterior, allowance = study.posterior.at_known_temperature(), ceiling - centre.loss
-    best, fit, stretch = study.objective(centre).value(x), centre, 1.0
+    posterior, allowance = problem.posterior.at_known_temperature(), ceiling - centre.loss
+    best, fit, stretch = problem.objective(centre).value(x), centre, 1.0
     reached = centre
     for _ in range(_PASSES):
         if not np.abs(direction).max() > 1e-200:
@@ -66,11 +70,11 @@ def _push(
         for share in _SHARES:
             trial = posterior.attempt(origin.point + share * (edge.point - origin.point), origin)
             if trial.loss <= ceiling:
-                value = study.objective(trial).value(x)
+                value = problem.objective(trial).value(x)
                 if sign * (value - best) > 0:
                     best, reached = value, trial
         if reached is not origin:
-            direction = _slope(study, reached, x)
+            direction = _slope(problem, reached, x)
     return best
 
 
@@ -88,9 +92,9 @@ def _edge(posterior: Posterior, centre: Fit, beyond: Fit, ceiling: float) -> Fit
     return inside
 
 
-def _slope(study: Study, fit: Fit, x: Array) -> Array:
+def _slope(problem: FittedProblem, fit: Fit, x: Array) -> Array:
     """The gradient of the value of ``x`` in the fit's reward."""
-    population = study.posterior.population
-    followers = Followers(population, study.posterior.table(fit.point))
+    population = problem.posterior.population
+    followers = Followers(population, problem.posterior.table(fit.point))
     response = followers.respond(x, paid=fit.gain * population.paid(x))
-    return np.append(response.in_rewards(study.payoff.slopes(response)[1]), 0.0)
+    return np.append(response.in_rewards(problem.payoff.slopes(response)[1]), 0.0)

@@ -8,7 +8,7 @@ from inference_reference import Small, dense_entropy, standing_types
 
 from stackelberg import ExpectedSpend, InputError, L1Cost, Pairing, sweep
 from stackelberg.agents import Identification, InferenceDesign, SoftmaxFollower
-from stackelberg.agents.leaders.inference import repertoire
+from stackelberg.agents.leaders.inference import design_library
 from stackelberg.core.env import briefings
 from stackelberg.inference.example import sensor_world
 from stackelberg.inference.sensor_grid import GridType, SensorGrid
@@ -104,7 +104,7 @@ def test_redesigning_is_quicker_than_one_design_and_as_often_right():
 def test_a_run_does_not_depend_on_the_runs_before_it():
     game, leader = corridor(fixed_type=True), Identification(effort=0.1)
     after = Pairing(game, leader, SoftmaxFollower(), 50).play_many(range(6))[-1]
-    repertoire._latest.clear()
+    design_library._latest.clear()
     np.testing.assert_array_equal(play(game, leader, 50, 5).trace.announced, after.trace.announced)
 
 

@@ -7,8 +7,8 @@ from unseen_games import random_mdp
 
 from stackelberg import FollowerType, IncentiveGame, InputError, L1Cost, Pairing
 from stackelberg.agents import FixedLeader, OptimalFollower
+from stackelberg.commitments.episodes import differ
 from stackelberg.learning import curvature
-from stackelberg.learning.commitment import differ
 from stackelberg.learning.posterior import Posterior
 from stackelberg.learning.shaping import shape_reward
 from stackelberg.mdp.episodes import Episodes

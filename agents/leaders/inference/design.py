@@ -10,11 +10,21 @@ from stackelberg.core.validate import Array
 from stackelberg.inference.entropy import bits, conditional_entropy
 from stackelberg.inference.problem import InferenceProblem
 from stackelberg.optimize.limits import Limits
+from stackelberg.optimize.search.continuation import FAIR, LocalSearch
 from stackelberg.optimize.search.global_search import search
 
 _ROUGH_SEARCH = 1500
 """The evaluations in one rough search. Several short ones end in more basins than one long one."""
-_FINALISTS = 8
+_EVALUATIONS_A_DRAW, _EVALUATIONS_A_START = 8, 200
+"""A rough search first screens random designs, and starts from the best few."""
+_KEPT, _FINALISTS = 4, 8
+"""The designs that go on from each rough search, and the most that go on from all."""
+_FINE, _FINAL = 6, 100
+"""The samples that refine the finalists, and that rank them, as multiples of a rough search's."""
+_CLEAR = 2.0
+"""The standard errors, on each side, by which a design must beat paying nothing."""
+_SAMPLES, _WORK_A_CALL, _WORK = (64, 1000), 5e6, 6e10
+"""The range of a rough search's samples, and multiplications in an evaluation and in all."""
 
 
 def design(
@@ -35,17 +45,19 @@ def design(
     given = found.copy()
     for _ in tqdm(range(searches), "design", delay=5, leave=False, disable=not progress):
         rough = SampledObjective(problem, limits, samples, rng)
-        lures = rough.promising(1 + each // 200, 1 + each // 8)
-        found += search(rough, rng, each, given + lures).pool[:4]
+        screened = rough.screened(1 + each // _EVALUATIONS_A_DRAW, rng)
+        given += screened[: 1 + each // _EVALUATIONS_A_START]
+        found += [one.x for one in search(rough, rng, each, given)[:_KEPT]]
         given = []
-    fine = SampledObjective(problem, limits, 6 * samples, rng)
+    fine = SampledObjective(problem, limits, _FINE * samples, rng)
     finalists = sorted(found, key=fine.value, reverse=True)[: min(_FINALISTS, 2 * searches)]
+    local = LocalSearch(fine, rng, each)
     for x in finalists[: 1 + searches]:
         within = limits.only(np.isin(limits.groups, limits.used(x)))
         for _ in range(2):
-            x = fine.climb(fine.evaluate, x, within, 5 + each // 100)
+            x = local.climb(x, within, FAIR).x
             finalists.append(x)
-    judged = min(int(100 * samples * min(effort, 1) ** 0.5), problem.observer.most_samples)
+    judged = min(int(_FINAL * samples * min(effort, 1) ** 0.5), problem.observer.most_samples)
     return _ranked(problem, limits, finalists, judged, rng)
 
 
@@ -55,8 +67,8 @@ def _sizes(problem: InferenceProblem, limits: Limits) -> tuple[int, int]:
     # In multiplications of the forward pass: one sequence, and the solves of one evaluation.
     sequence = observer.work + 400 * (observer.horizon + 1)
     solves = sum(400_000 + 300 * mdp.transitions.nnz for mdp in problem.followers.population.mdps)
-    samples = min(int(np.clip(5e6 // sequence, 64, 1000)), observer.most_samples // 20)
-    affordable = max(100, 6e10 / (samples * sequence + solves))
+    samples = min(int(np.clip(_WORK_A_CALL // sequence, *_SAMPLES)), observer.most_samples // 20)
+    affordable = max(100, _WORK / (samples * sequence + solves))
     return samples, int(min(affordable, 250 * (1 + len(limits.low) ** 0.8)))
 
 
@@ -76,8 +88,10 @@ def _ranked(
         return problem.value(response, evidence), error
 
     # Paying nothing gets the benefit of the doubt, so that luck in the samples cannot displace it.
-    least, doubt = judge(limits.low)
-    values = [least + 2 * doubt] + [value - 2 * error for value, error in map(judge, designs)]
+    least, margin = judge(limits.low)
+    values = [least + _CLEAR * margin] + [
+        value - _CLEAR * error for value, error in map(judge, designs)
+    ]
     return [
         [limits.low.copy(), *designs][i] for i in np.argsort(np.negative(values), kind="stable")
     ]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stackelberg import InferenceBriefing, InputError, Leader
-from stackelberg.agents.leaders.inference.repertoire import Repertoire, Suspects, suspects
+from stackelberg.agents.leaders.inference.design_library import DesignLibrary, Suspects, suspects
 from stackelberg.core import validate
 from stackelberg.core.agent import Observation, Round
 from stackelberg.core.validate import Array
@@ -50,8 +50,8 @@ class Identification(Leader):
             )
         self.problem, limits = InferenceProblem.from_briefing(briefing), briefing.limits
         start = None if self.start is None else limits.first(self.start)
-        self.repertoire = Repertoire.shared(self.problem, limits, self.effort, start)
-        self.response = self.repertoire.first[0].response
+        self.library = DesignLibrary.shared(self.problem, limits, self.effort, start)
+        self.response = self.library.first[0].response
         self.met: set[Suspects] = set()
         self.belief, self.log_likelihood = self.problem.prior, np.zeros(len(briefing.types))
         self.episodes, self.spent = 0, np.zeros(len(self.belief))
@@ -71,7 +71,7 @@ class Identification(Leader):
     def act(self, observation: Observation) -> Array:
         if self.redesign and self.episodes:
             self.met.add(suspects(self.belief))
-            self.response = self.repertoire.best(self.belief, sorted(self.met)).response
+            self.response = self.library.best(self.belief, sorted(self.met)).response
         return self.response.x.copy()
 
     def observe(self, observation: Observation, reward: float) -> None:

@@ -1,24 +1,29 @@
 """Active inference as a problem for the global search."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
-from stackelberg.agents.leaders.inference.lures import Lures
+from stackelberg.agents.leaders.inference.indifference import IndifferenceDesigns
 from stackelberg.core.validate import Array
+from stackelberg.incentive.evaluator import EXACT, Stage
 from stackelberg.incentive.response import Response
 from stackelberg.inference.entropy import bits
 from stackelberg.inference.observer import Evidence
 from stackelberg.inference.problem import InferenceProblem
-from stackelberg.optimize.lbfgs import Evaluate, climb
+from stackelberg.optimize.lbfgs import Evaluate
 from stackelberg.optimize.limits import Limits
-from stackelberg.optimize.search.objective import EXACT, Objective, Stage
+from stackelberg.optimize.search.objective import Design, Objective, Scales
 
 _SOLVE_TOLERANCE = 1e-4
 _JUDGING = 3
 """Designs are compared on this many times the samples of a climb."""
-_SCREENED = 10
+_NOISE = 0.04
+"""How much two designs' values differ by chance on one shared sample, as a share of the stake."""
+_DAMPING = 0.3
+"""Steps and smoothing are less than a typical payment, as designs rest on a balance of several."""
+_SCREENED, _SCREENING = 10, Stage(cost_weight=0.6, softness=2.0)
+"""An initial design is the best of so many, at a stage that forgives their cost and imbalance."""
 
 
 class SampledObjective(Objective):
@@ -31,54 +36,48 @@ class SampledObjective(Objective):
     def __init__(
         self, problem: InferenceProblem, limits: Limits, samples: int, rng: np.random.Generator
     ) -> None:
-        self.problem, self.limits, self.samples, self.rng = problem, limits, samples, rng
-        self.lures = Lures(problem, limits)
-        self.stake = problem.worth * float(bits(problem.prior)) or 1.0
-        self.scale = self.lures.typical_amount(rng)
-        self.temperature = min(problem.followers.population.temperatures)
-        self.softest = max(1.0, 0.3 * self.scale / self.temperature)
+        self.problem, self.limits, self.samples = problem, limits, samples
+        self._designs, self._seed = IndifferenceDesigns(problem, limits), int(rng.integers(2**63))
+        self._warm: Response | None = None
+        stake = problem.worth * float(bits(problem.prior)) or 1.0
+        amount = _DAMPING * self._designs.typical_amount(rng)
+        sharpness = max(1.0, amount / min(problem.followers.population.temperatures))
         every = problem.observer.every_sequence
         exact = every is not None and len(every) <= samples
-        self.tolerance = 0.0 if exact else 0.04 * self.stake / math.sqrt(samples)
-        self._climb_seed, self._judge_seed = rng.integers(2**63, size=2)
-        self._warm: Response | None = None
-        self._best = -math.inf, limits.low
+        noise = 0.0 if exact else _NOISE * stake / math.sqrt(samples)
+        self._scales = Scales(amount, stake, sharpness, noise)
 
-    def evaluate(self, x: Array, stage: Stage = EXACT) -> tuple[float, Array]:
-        sample = self._sample(x, stage, self.samples, self._climb_seed)
-        weight = stage.cost_weight
-        return self.problem.value(*sample, weight), self.problem.gradient(*sample, weight)
+    @property
+    def scales(self) -> Scales:
+        return self._scales
 
-    def value(self, x: Array) -> float:
-        sample = self._sample(x, EXACT, _JUDGING * self.samples, self._judge_seed)
-        value = self.problem.value(*sample)
-        if value > self._best[0]:
-            self._best = value, x
-        return value
+    def judge(self, x: Array) -> Design:
+        response, evidence = self._sample(x, EXACT, _JUDGING * self.samples, self._seed)
+        return Design(x, self.problem.value(response, evidence), self.problem.spent(response))
 
-    def climb(self, evaluate: Evaluate, x: Array, limits: Limits, steps: int) -> Array:
-        self._climb_seed = self.rng.integers(2**63)
-        # A long first step would upset the balance between places that a good design rests on.
-        first = min(self.temperature, 0.3 * self.scale) + 0.03 * self.scale
-        return climb(evaluate, x, limits, steps, first, max(self.precision, self.tolerance / 4))
+    def smoothed(self, smoothing: float, precision: float, rng: np.random.Generator) -> Evaluate:
+        problem, seed = self.problem, int(rng.integers(2**63))
+        stage = Stage.at(smoothing, self.scales.sharpness)
 
-    def starts(self, rng: np.random.Generator) -> Iterator[Array]:
-        """New sets of lures, or the best design so far with one more."""
-        while True:
-            yield self.promising(1, _SCREENED, self._best[1] if rng.random() < 0.5 else None)[0]
+        def evaluate(x: Array) -> tuple[float, Array]:
+            sample, weight = self._sample(x, stage, self.samples, seed), stage.cost_weight
+            return problem.value(*sample, weight), problem.gradient(*sample, weight)
 
-    def promising(self, count: int, among: int, base: Array | None = None) -> list[Array]:
-        """The best of some random lures, by a quick look that forgives their cost and imbalance."""
-        rng, stage = self.rng, Stage(0.6, min(2.0, self.softest))
-        most = max(2, min(6, int((self.problem.prior > 0.01).sum())))
-        sizes = rng.integers(2, most + 1, among) if base is None else np.ones(among, dtype=int)
-        drawn = [self.lures.draw(self.limits.low if base is None else base, n, rng) for n in sizes]
+        return evaluate
+
+    def initial(self, rng: np.random.Generator) -> Array:
+        return self.screened(_SCREENED, rng)[0]
+
+    def screened(self, count: int, rng: np.random.Generator) -> list[Array]:
+        """Some random designs, in order of a quick look."""
+        seed = int(rng.integers(2**63))
+        drawn = [self._designs.draw(rng) for _ in range(count)]
 
         def look(x: Array) -> float:
-            sample = self._sample(x, stage, self.samples // 2, self._climb_seed)
-            return self.problem.value(*sample, stage.cost_weight)
+            sample = self._sample(x, _SCREENING, self.samples // 2, seed)
+            return self.problem.value(*sample, _SCREENING.cost_weight)
 
-        return sorted(map(self.limits, drawn), key=look, reverse=True)[:count]
+        return sorted(map(self.limits, drawn), key=look, reverse=True)
 
     def _sample(self, x: Array, stage: Stage, count: int, seed: int) -> tuple[Response, Evidence]:
         followers = self.problem.followers.softened(stage.softness)

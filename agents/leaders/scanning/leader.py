@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stackelberg import IncentiveBriefing, InputError, Leader
-from stackelberg.agents.leaders.scanning.prospect import Prospect
+from stackelberg.agents.leaders.scanning.phases import Phases
+from stackelberg.commitments.episodes import EqualCommitments
 from stackelberg.core import validate
 from stackelberg.core.agent import Observation, Round
 from stackelberg.core.validate import Array
-from stackelberg.learning.commitment import Commitment
 from stackelberg.learning.estimators import Estimator
 
 _ITERATIONS = 200
@@ -46,7 +46,7 @@ class ScanningDesign(Leader):
     def _begin(
         self, briefing: IncentiveBriefing, rng: np.random.Generator, start: Array | None
     ) -> None:
-        if briefing.doubt.criterion:
+        if briefing.robustness.criterion:
             raise InputError(
                 "AdaptiveDesign learns no reward, so it cannot design for followers that it "
                 "does not meet: use RewardLearningDesign, or leave out robust"
@@ -54,10 +54,10 @@ class ScanningDesign(Leader):
         self.estimator, limits = Estimator(briefing, rng), briefing.limits
         self.x: Array = limits.first(start)
         self.held, local = (
-            Commitment(briefing, self.commitment, _ITERATIONS),
+            EqualCommitments(briefing, self.commitment, _ITERATIONS),
             self.start is not None,
         )
-        self.prospect = Prospect(self.x, self.estimator, limits, self.held.count, local)
+        self.phases = Phases(self.x, self.estimator, limits, self.held.count, local)
 
     def act(self, observation: Observation) -> Array:
         return self.x
@@ -65,9 +65,9 @@ class ScanningDesign(Leader):
     def observe(self, observation: Observation, reward: float) -> None:
         episodes = self.held.add(observation["episodes"])
         if episodes is not None and self.held.left:
-            self.prospect.tell(self.estimator.plug_in(self.x, episodes))
+            self.phases.tell(self.estimator.plug_in(self.x, episodes))
             # The last iteration announces the recommendation, for a slow follower to adapt to.
-            self.x = self.prospect.x if self.held.left > 1 else self.prospect.best()
+            self.x = self.phases.x if self.held.left > 1 else self.phases.best()
 
     def recommend(self) -> Array:
-        return self.prospect.best() if self.held.left > 1 else self.x
+        return self.phases.best() if self.held.left > 1 else self.x

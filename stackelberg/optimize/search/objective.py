@@ -1,58 +1,62 @@
-"""What the global search needs to know of a design problem."""
+"""What the global search needs to know of a problem."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from stackelberg.core.validate import Array
-from stackelberg.optimize.lbfgs import Evaluate, climb
+from stackelberg.optimize.lbfgs import Evaluate
 from stackelberg.optimize.limits import Limits
 
 
-class Stage(NamedTuple):
-    """An easier version of a problem. The defaults are the problem itself."""
+class Design(NamedTuple):
+    x: Array
+    value: float
+    cost: float
+    """What has been taken from the gain to give that value."""
 
-    cost_weight: float = 1.0
-    softness: float = 1.0
-    """Multiplies the followers' temperatures, which turns cliffs into slopes."""
 
+class Scales(NamedTuple):
+    """The units of a problem, in which the search's constants are stated."""
 
-EXACT = Stage()
+    amount: float
+    """A change of one coordinate that changes the outcome."""
+    stake: float
+    """The size of the gains on offer."""
+    sharpness: float = 1.0
+    """``amount`` over the width of the narrowest cliff."""
+    noise: float = 0.0
+    """Values that differ by less than this cannot be told apart."""
 
 
 class Objective(ABC):
-    """A function to maximise within ``limits``: some gain, less a cost."""
+    """A gain less a cost, to maximise within ``limits``, and smoother versions of that."""
 
     limits: Limits
-    scale: float = 1.0
-    """The size of a payment that changes behaviour."""
-    stake: float = 1.0
-    """The size of the gains on offer. Climbs stop at a small share of it."""
-    softest: float = 1.0
-    """The greatest ``Stage.softness`` worth using."""
-    tolerance: float = 0.0
-    """Values that differ by less than this are taken for the same design."""
-    precision: float = 0.0
-    """The least gain that the present climb should go on for. The search sets it."""
+
+    @property
+    @abstractmethod
+    def scales(self) -> Scales: ...
 
     @abstractmethod
-    def evaluate(self, x: Array, stage: Stage = EXACT) -> tuple[float, Array]:
-        """The value and its gradient."""
+    def judge(self, x: Array) -> Design:
+        """The figures by which designs are compared."""
 
     def value(self, x: Array) -> float:
-        """The figure by which designs are compared."""
-        return self.evaluate(x)[0]
+        return self.judge(x).value
 
-    def starts(self, rng: np.random.Generator) -> Iterator[Array]:
-        """Generous designs to climb from, the most promising first. There may be no end to them."""
-        return iter(())
+    @abstractmethod
+    def smoothed(self, smoothing: float, precision: float, rng: np.random.Generator) -> Evaluate:
+        """The value and gradient that one climb follows, until it gains less than ``precision``.
 
-    def appeal(self, x: Array) -> Array:
-        """How much each coordinate deserves a trial beside ``x``. Only the order matters."""
-        return self.evaluate(x, Stage(0.0, self.softest))[1]
+        Cliffs are about ``smoothing`` times the scales' amount wide. At 0 it is the problem itself.
+        """
 
-    def climb(self, evaluate: Evaluate, x: Array, limits: Limits, steps: int) -> Array:
-        """A local search with the given ``evaluate``. Override it where gradients are sampled."""
-        return climb(evaluate, x, limits, steps, 0.3 * self.scale, self.precision)
+    @abstractmethod
+    def initial(self, rng: np.random.Generator) -> Array:
+        """A random design to climb from."""
+
+
+def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
+    return float(low * (high / low) ** rng.random())

@@ -15,7 +15,7 @@ _SIGNIFICANT = 3.5
 """In standard deviations. A follower that has settled is mistaken once in a few thousand tests."""
 
 
-class Commitment:
+class EqualCommitments:
     """Splits a run into ``count`` commitments, at most ``most``, of at least ``least`` rounds each.
 
     ``left`` is how many have not ended.

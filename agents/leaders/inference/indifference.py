@@ -10,11 +10,20 @@ from stackelberg.core.validate import Array
 from stackelberg.incentive.response import Followers, Response
 from stackelberg.inference.problem import InferenceProblem
 from stackelberg.optimize.limits import Limits
+from stackelberg.optimize.search.objective import log_uniform
 
 _NEWTON_STEPS, _TOLERANCE = 8, 1e-3
+_INDIFFERENT = 0.2
+"""Places whose worth differs by less than this many temperatures count as equally attractive."""
+_MOST_PLACES, _LIKELY = 6, 0.01
+"""A design has up to one place for each type whose prior is above the second figure."""
+_GAINS = 0.003, 0.5
+"""The range of what each place gains the follower, as a share of the spread of its values."""
+_TOLLS = 0.01, 1.0
+"""The range of a toll, which attracts nobody, as a share of one that outweighs any detour."""
 
 
-class Lures:
+class IndifferenceDesigns:
     """Draws such designs at random."""
 
     def __init__(self, problem: InferenceProblem, limits: Limits) -> None:
@@ -24,45 +33,39 @@ class Lures:
         self.nearness = (met**0.25 + 1e-12) * (limits.high > limits.low)
         """Favours the coordinates that a follower comes by, without ruling out distant ones."""
 
-    def draw(self, base: Array, count: int, rng: np.random.Generator) -> Array:
-        """``base`` with ``count`` more payments, each of which gains one type the same amount."""
-        kind = int(rng.choice(len(self.problem.prior), p=self.problem.prior))
-        alone = self.problem.followers.only(kind)
-        before = alone.respond(base, tolerance=_TOLERANCE)
+    def draw(self, rng: np.random.Generator, places: int | None = None) -> Array:
+        """A design with several payments, each of which alone gains one type the same amount."""
+        prior, x = self.problem.prior, self.limits.low.copy()
+        alone = self.problem.followers.only(int(rng.choice(len(prior), p=prior)))
+        before = alone.respond(self.limits.low, tolerance=_TOLERANCE)
         gain = alone.population.temperatures[0] * rng.exponential()
-        if np.array_equal(base, self.limits.low):
-            gain += float(np.ptp(before.solutions[0].value)) * 10 ** rng.uniform(-2.5, -0.3)
-        count = min(count, int(np.count_nonzero(self.nearness)))
-        x = base.copy()
+        gain += float(np.ptp(before.solutions[0].value)) * log_uniform(rng, *_GAINS)
+        most = np.clip(np.count_nonzero(prior > _LIKELY), 2, _MOST_PLACES)
+        count = min(places or int(rng.integers(2, most + 1)), int(np.count_nonzero(self.nearness)))
         for k in rng.choice(len(x), count, replace=False, p=self.nearness / self.nearness.sum()):
-            x[k] = self._amount(alone, base, k, before, gain, rng)
+            x[k] = self._amount(alone, k, before, gain, rng)
         return x
 
     def typical_amount(self, rng: np.random.Generator) -> float:
         """The size of a payment that changes behaviour."""
-        low = self.limits.low
-        return float(np.median([(self.draw(low, 1, rng) - low).max() for _ in range(9)])) or 1.0
+        amounts = [(self.draw(rng, 1) - self.limits.low).max() for _ in range(9)]
+        return float(np.median(amounts)) or 1.0
 
     def _amount(
-        self,
-        alone: Followers,
-        base: Array,
-        k: int,
-        before: Response,
-        gain: float,
-        rng: np.random.Generator,
+        self, alone: Followers, k: int, before: Response, gain: float, rng: np.random.Generator
     ) -> float:
         """Newton's method from above, which is safe as the value is convex in a payment."""
+        base = self.limits.low
         payments, x, response = alone.population.payments[0], base.copy(), before
         # Twice the spread of the values outweighs any detour.
         x[k] = min(self.limits.high[k], x[k] + 2 * (np.ptp(before.solutions[0].value) + gain))
         if payments.is_toll[k]:
-            return float(base[k] + (x[k] - base[k]) * 10 ** rng.uniform(-2, 0))
+            return float(base[k] + (x[k] - base[k]) * log_uniform(rng, *_TOLLS))
         for _ in range(_NEWTON_STEPS):
             response = alone.respond(x, response, _TOLERANCE)
             excess = response.value - before.value - gain
             slope = payments.pull(x, response.occupancies[0])[k]
-            if excess < 0.2 * alone.population.temperatures[0] or slope <= 0:
+            if excess < _INDIFFERENT * alone.population.temperatures[0] or slope <= 0:
                 break
             x[k] = max(base[k], x[k] - excess / slope)
         return float(x[k])

@@ -7,13 +7,20 @@ from typing import Any
 import numpy as np
 
 from stackelberg import IncentiveBriefing, Leader
+from stackelberg.agents.leaders.reward_learning.exploration import Exploration
+from stackelberg.commitments.episodes import EqualCommitments
 from stackelberg.core import validate
 from stackelberg.core.agent import Observation, Round
 from stackelberg.core.validate import Array
 from stackelberg.incentive.base import compact
 from stackelberg.incentive.payoff import Payoff
-from stackelberg.learning.commitment import Commitment
-from stackelberg.learning.study import Study
+from stackelberg.learning.fitted_problem import FittedProblem
+from stackelberg.learning.posterior import Posterior
+
+_PRIOR_WIDTH = 0.15
+"""The size of a follower's rewards, as a share of the largest payment, before anything is seen."""
+_EXPLOITING = 0.25
+"""The last share of the announcements is not optimistic, as too few would be left to follow up."""
 
 
 class RewardLearningDesign(Leader):
@@ -38,9 +45,11 @@ class RewardLearningDesign(Leader):
     def begin(self, briefing: IncentiveBriefing, rng: np.random.Generator) -> None:
         population, limits = briefing.population, briefing.limits
         payoff = Payoff(population.tables("reward", briefing.reward), briefing.cost)
-        self.study = Study(population, payoff, limits, rng, self.fit_temperature, briefing.doubt)
-        self.held = Commitment(briefing, self.commitment, self.announcements)
-        self.x = self.study.best
+        posterior = Posterior(population, limits, _PRIOR_WIDTH, self.fit_temperature)
+        self.problem = FittedProblem(posterior, payoff, limits, rng, briefing.robustness)
+        self.exploration = Exploration(self.problem)
+        self.held = EqualCommitments(briefing, self.commitment, self.announcements)
+        self.x = self.exploration.best
 
     def resume(
         self,
@@ -53,7 +62,9 @@ class RewardLearningDesign(Leader):
         self.begin(briefing, rng)
         for _, held in groupby(past, lambda one: one[0]["announced"].tobytes()):
             seen = [observation for observation, _ in held]
-            self.study.learn(seen[0]["announced"], self.held.settled([o["episodes"] for o in seen]))
+            self.exploration.learn(
+                seen[0]["announced"], self.held.settled([o["episodes"] for o in seen])
+            )
         self.x = strategy
 
     def act(self, observation: Observation) -> Array:
@@ -62,20 +73,23 @@ class RewardLearningDesign(Leader):
     def observe(self, observation: Observation, reward: float) -> None:
         episodes = self.held.add(observation["episodes"])
         if episodes is not None:
-            self.study.learn(observation["announced"], episodes)
-            # There is no use in a hope that no announcement is left to follow up.
-            hopeful = self.held.left >= self.held.count / 4
-            self.x = self.study.propose(hopeful) if self.held.left > 1 else self.study.best
+            self.exploration.learn(observation["announced"], episodes)
+            optimistic = self.held.left >= _EXPLOITING * self.held.count
+            self.x = (
+                self.exploration.propose(optimistic)
+                if self.held.left > 1
+                else self.exploration.best
+            )
 
     def recommend(self) -> Array:
-        return self.study.best
+        return self.exploration.best
 
     def report(self) -> dict[str, Any]:
         """The fitted reward (up to shaping) and temperature, and the value that they predict."""
-        study, posterior = self.study, self.study.posterior
+        fit, posterior = self.problem.fit, self.problem.posterior
         return {
-            "reward": compact(posterior.rewards(study.fit)),
-            "temperature": posterior.followers(study.fit).population.temperatures[0],
-            "predicted_value": study.objective(study.fit).value(study.best),
+            "reward": compact(posterior.rewards(fit)),
+            "temperature": posterior.followers(fit).population.temperatures[0],
+            "predicted_value": self.problem.objective(fit).value(self.exploration.best),
             "trajectories_used": sum(sample.size for sample in posterior.samples),
         }

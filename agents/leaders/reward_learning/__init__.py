@@ -1,0 +1,1 @@
+"""RewardLearningDesign and its choice of announcements."""
