@@ -6,6 +6,7 @@ from .followers.soft_q import SoftQFollower as SoftQFollower
 from .followers.softmax import SoftmaxFollower as SoftmaxFollower
 from .leaders.algorithm_1 import Algorithm1 as Algorithm1
 from .leaders.algorithm_2 import Algorithm2 as Algorithm2
+from .leaders.bilevel.leader import BilevelSearch as BilevelSearch
 from .leaders.defaults import AdaptiveDesign as AdaptiveDesign
 from .leaders.defaults import GradientDesign as GradientDesign
 from .leaders.defaults import HiC as HiC

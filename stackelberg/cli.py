@@ -71,6 +71,7 @@ def _command(parser: argparse.ArgumentParser, options: argparse.Namespace) -> in
         workers=options.workers,
         address=options.address,
         time_limit=options.time_limit,
+        value_gap=options.value_gap,
         plots=not options.no_plots,
         progress=not options.quiet,
     )
@@ -121,6 +122,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--workers", type=int, metavar="N", help="N Ray workers; 0: this process (default: choose)")
     add("--address", help="join a Ray cluster: auto, or host:port")
     add("--time-limit", type=float, metavar="SECONDS", help="fail a run that takes longer")
+    add("--value-gap", action="store_true", help="report how far each run is below solve's value")
     add("--no-plots", action="store_true", help="save the results without drawing them")
     add("--quiet", action="store_true", help="show no progress bar")
     add(

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stackelberg import DivergenceError, Follower, Streams, UtilityBriefing
+from stackelberg.continuous.projections import Projection
 from stackelberg.core import validate
 from stackelberg.core.agent import Observation
-from stackelberg.core.boxes import Clip, starts, window
+from stackelberg.core.boxes import Clip, starts, units, window
 from stackelberg.core.validate import Array
 from stackelberg.optimize.step_size import FollowerStep
 
@@ -16,7 +17,9 @@ _WATCHED_ROUNDS = 12
 
 
 class GradientFollower(Follower):
-    """Projected gradient ascent: y ← clip(y + step·(∇f₂ + noise) + momentum·(last move)).
+    """Projected gradient ascent: y ← project(y + step·(∇f₂ + noise) + momentum·(last move)).
+
+    It projects onto its box and its constraints.
 
     Args:
         step: by default the follower finds its own, from the curvature that it meets.
@@ -45,6 +48,10 @@ class GradientFollower(Follower):
         self.gradient, self.rng = briefing.utility.gradient_y, rng
         self.clip, self.width = Clip(space), window(space)[1]
         self.y = self.previous = starts("GradientFollower's start", self.start, space, rng)
+        constraints = getattr(briefing, "follower_constraints", None)
+        self.project = Projection(constraints) if constraints else None
+        # Its own step is longer along wider coordinates, and the projection must agree with that.
+        self.metric = units(space) if self.step is None else None
         self.own_step = FollowerStep(space, self.y)
         self.rounds_left, self.overshoots = briefing.rounds, np.zeros(len(rng), dtype=int)
 
@@ -64,7 +71,8 @@ class GradientFollower(Follower):
         gradient += y
         if self.momentum:
             gradient += self.momentum * (y - self.previous)
-        self.previous, self.y = y, self.clip(gradient)
+        moved = self.project(x, gradient, self.metric) if self.project else self.clip(gradient)
+        self.previous, self.y = y, moved
         return self.y
 
     def _watch(self, pushback: Array) -> None:

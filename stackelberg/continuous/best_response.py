@@ -10,7 +10,7 @@ from gymnasium.spaces import Box
 from stackelberg.core.boxes import bounds, units
 from stackelberg.core.errors import InputError
 from stackelberg.core.validate import Array, show
-from stackelberg.optimize.concavity import SURVEYED, is_concave
+from stackelberg.optimize.concavity import SURVEYED, are_concave, is_concave
 from stackelberg.optimize.multistart import Multistart
 from stackelberg.optimize.problem import Climbs, Problem, Rows
 from stackelberg.optimize.sampling import at_every_scale
@@ -22,6 +22,19 @@ Function: TypeAlias = Callable[[Array, Array], Array]
 _RUNAWAY = 1e13
 """A response this far out on an open side has not stopped."""
 _NUMBERS_AT_ONCE = 4_000_000
+
+
+class NoResponseError(InputError):
+    """The follower's utility has no maximum under some announcement."""
+
+
+def refuse_runaways(x: Array, y: Array, low: Array, high: Array) -> None:
+    beyond = np.isinf(np.where(y > 0, high, low)) & (np.abs(y) > _RUNAWAY)
+    for i in np.flatnonzero(beyond.any(axis=1))[:1]:
+        raise NoResponseError(
+            f"the follower has no best response that can be found at x = {show(x[i])}: "
+            f"its utility still rises at y = {show(y[i])}"
+        )
 
 
 class Responder:
@@ -40,6 +53,17 @@ class Responder:
         x = at_every_scale(*self.announcements, SURVEYED, seed=1)[0]
         return is_concave(self._problem(x, concave=False))
 
+    @cached_property
+    def linear(self) -> bool:
+        """Whether the utility is linear in y, which ``concave`` may doubt for its many ties."""
+
+        def both_ways(y: Array, x: Array) -> Array:
+            return np.outer(self.utility(x, y), [1, -1])
+
+        x = at_every_scale(*self.announcements, SURVEYED, seed=1)[0]
+        straight = are_concave(both_ways, (self.low, self.high), self.announcements)
+        return straight and is_concave(self._problem(x, concave=False), linear=True)
+
     def __call__(
         self, x: Array, favour: Function | None, seen: Array | None
     ) -> tuple[Array, Array]:
@@ -51,12 +75,7 @@ class Responder:
             parts = [slice(first, first + chunk) for first in range(0, len(x), chunk)]
             found = [self._best(x[p], favour, seen if seen is None else seen[p]) for p in parts]
         y = np.concatenate([one.point for one in found])
-        beyond = np.isinf(np.where(y > 0, self.high, self.low)) & (np.abs(y) > _RUNAWAY)
-        for i in np.flatnonzero(beyond.any(axis=1))[:1]:
-            raise InputError(
-                f"the follower has no best response that can be found at x = {show(x[i])}: "
-                f"its utility still rises at y = {show(y[i])}"
-            )
+        refuse_runaways(x, y, self.low, self.high)
         return y, np.concatenate([one.value for one in found])
 
     def _problem(self, x: Array, concave: bool) -> Problem:

@@ -2,6 +2,8 @@
 
 from gymnasium.spaces import Box
 
+from stackelberg.continuous.bilevel import Bilevel
+from stackelberg.continuous.constraints import Constraints
 from stackelberg.continuous.utility import Utility
 from stackelberg.core.briefing import FollowerBriefing, LeaderBriefing
 
@@ -11,6 +13,7 @@ class UtilityBriefing(FollowerBriefing):
 
     utility: Utility
     """The player's own."""
+    follower_constraints: Constraints
 
 
 class ContinuousBriefing(LeaderBriefing):
@@ -19,5 +22,10 @@ class ContinuousBriefing(LeaderBriefing):
     utility: Utility
     """Its own."""
     response_space: Box
+    leader_constraints: Constraints
+    """``project`` keeps to the ``limits``. These are for the leader to meet."""
+    limits: Constraints
     follower_utility: Utility
-    """Only for a coupled leader."""
+    follower_constraints: Constraints
+    problem: Bilevel
+    """These three are only for a coupled leader."""

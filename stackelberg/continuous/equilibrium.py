@@ -45,7 +45,7 @@ def are_equilibria(
     """Whether both players are at a strict local maximum, the leader's of f₁(x, BR(x))."""
 
     def slope(x: Array, _: Array) -> Array:
-        return total_gradient(leader, follower, x, follower.best_y(x, leader))
+        return total_gradient(leader, follower, x, follower.best_y(x, leader.reported))
 
     space = leader.leader_space
     curvature = Differences(space)(slope, x, y, 1e-3)

@@ -50,6 +50,14 @@ class QuadraticUtility(Utility):
             [block.copy() for block in np.hsplit(rows, [n])] for rows in np.vsplit(form.matrix, [n])
         )
         self.in_x, self.in_y = np.split(form.vector, [n])
+        self.exact_gradient_x, self.exact_gradient_y = self._gradient_x, self._gradient_y
+
+    def reported(self, x: Array, y: Array) -> Array:
+        return self.form(x, y)
+
+    @property
+    def concave(self) -> bool:
+        return bool(np.linalg.eigvalsh(self.yy)[-1] <= 0)
 
     def _values(self, x: Array, y: Array) -> Array:
         return self.form(x, y)
@@ -70,7 +78,7 @@ class QuadraticUtility(Utility):
     def hessian_yx(self, x: Array, y: Array) -> Array:
         return np.broadcast_to(self.yx, (len(x), *self.yx.shape))
 
-    def best_y(self, x: Array, favour: Utility | None = None, seen: Array | None = None) -> Array:
+    def best_y(self, x: Array, favour: Function | None = None, seen: Array | None = None) -> Array:
         """It is exact and unique."""
         space = self.follower_space
         unbounded = np.linalg.solve(-self.yy, (x.dot(self.xy) + self.in_y).T).T

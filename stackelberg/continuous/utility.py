@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import ArrayLike
 
-from stackelberg.continuous.best_response import Responder
+from stackelberg.continuous.best_response import NoResponseError, Responder
 from stackelberg.core import validate
 from stackelberg.core.boxes import Clip, bounds
 from stackelberg.core.errors import InputError
@@ -63,10 +63,16 @@ class Utility:
         self.leader_space, self.follower_space = leader_space, follower_space
         self._function, self._given_x, self._given_y = function, gradient_x, gradient_y
         self._in_x, self._in_y = Differences(leader_space), Differences(follower_space)
-        slopes = gradient_y and partial(
+        self.exact_gradient_x: Function | None = gradient_x and partial(
+            self._or_nan, "gradient in x", gradient_x, shape=leader_space.shape
+        )
+        self.exact_gradient_y: Function | None = gradient_y and partial(
             self._or_nan, "gradient in y", gradient_y, shape=follower_space.shape
         )
-        self._responder = Responder(self.where_defined, slopes, leader_space, follower_space)
+        """These two are None unless they were given, and NaN where they have no value."""
+        self._responder = Responder(
+            self.where_defined, self.exact_gradient_y, leader_space, follower_space
+        )
 
     @either_rank
     def __call__(self, x: Array, y: Array) -> Array:
@@ -89,20 +95,22 @@ class Utility:
         """The derivative of ``gradient_y`` in ``x``, as ``[y coordinate, x coordinate]``."""
         return self._in_x(self._gradient_y, x, y, SECOND)
 
-    def best_y(self, x: Array, favour: "Utility | None" = None, seen: Array | None = None) -> Array:
+    def best_y(self, x: Array, favour: Function | None = None, seen: Array | None = None) -> Array:
         """The ``y`` that maximises this utility, for each row of ``x``.
 
         Ties go to the one that ``favour`` likes most. It is no worse than any of the moves
         ``seen``, which are ``[row, move, coordinate]``.
         """
-        liking = favour and favour._liking
-        y, values = self._responder(x, liking, seen)
+        y, values = self._responder(x, favour, seen)
         if (lost := values == -np.inf).any():
             # A budget of zero, say, may leave no move with a value.
-            inside = _off_bounds(self.leader_space, x[lost])
-            y[lost], values[lost] = self._responder(inside, liking, None)
+            inside = off_bounds(self.leader_space, x[lost])
+            y[lost], values[lost] = self._responder(inside, favour, None)
         if not np.isfinite(values).all():
-            self._values(x, y)  # It raises, and names the point.
+            try:
+                self._values(x, y)  # It raises, and names the point.
+            except InputError as error:
+                raise NoResponseError(*error.args) from None
         return y
 
     @property
@@ -111,6 +119,12 @@ class Utility:
         with np.errstate(all="ignore"):
             return self._responder.concave
 
+    @property
+    def linear(self) -> bool:
+        """Whether it is linear in ``y``."""
+        with np.errstate(all="ignore"):
+            return self._responder.linear
+
     def where_defined(self, x: Array, y: Array) -> Array:
         """The values, with minus infinity where there is none, as for the logarithm of zero.
 
@@ -118,9 +132,11 @@ class Utility:
         """
         return np.fmax(self._or_nan("utility", self._function, x, y, ()), -np.inf)
 
-    def _liking(self, x: Array, y: Array) -> Array:
-        """The values that a tie is broken by: those that would be reported, or minus infinity."""
+    def reported(self, x: Array, y: Array) -> Array:
+        """The values that a call would give, and minus infinity where it would raise."""
         values = self._or_nan("utility", self._function, x, y, ())
+        if math.isfinite(np.vdot(values, values)):
+            return values
         return np.fmax(self._mended("utility", self._function, x, y, values), -np.inf)
 
     def _values(self, x: Array, y: Array) -> Array:
@@ -167,7 +183,7 @@ class Utility:
         lost = np.asarray(~known)
         if not lost.any():
             return values
-        inner_x, inner_y = _off_bounds(self.leader_space, x), _off_bounds(self.follower_space, y)
+        inner_x, inner_y = off_bounds(self.leader_space, x), off_bounds(self.follower_space, y)
         for new_x, new_y in ((x, inner_y), (inner_x, y), (inner_x, inner_y)):
             rows = np.flatnonzero(lost & ((new_x != x).any(axis=1) | (new_y != y).any(axis=1)))
             if len(rows):
@@ -205,7 +221,7 @@ class Utility:
             ) from None
 
 
-def _off_bounds(space: Box, points: Array) -> Array:
+def off_bounds(space: Box, points: Array) -> Array:
     """The points, with each coordinate that lies on a bound moved a hair inside."""
     low, high = bounds(space)
     hair = np.maximum(_HAIR * np.minimum(high - low, 1), 4 * np.spacing(np.abs(points)))

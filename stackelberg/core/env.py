@@ -131,7 +131,7 @@ class StackelbergEnv(ParallelEnv):  # type: ignore[misc]
         y = checked_action(
             "the follower's action", actions.get(FOLLOWER_ID), game.follower_space, self.batch
         )
-        self.response = game.admit(y)
+        self.response = game.admit_under(self.announced, y)
         assert self._rng is not None
         outcome = game.play(self.announced, self.response, self._rng, self.hidden)
         if self.round == 1:

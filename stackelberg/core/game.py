@@ -114,6 +114,10 @@ class Game(ABC):
             raise InputError(f"response{place} is {seen[tuple(place)]:g}, not a whole number")
         return {name: seen.astype(space.dtype)}
 
+    def observation_under(self, x: Array, response: Any) -> dict[str, Any]:
+        """The same, for a game in which that also depends on the one announcement ``x``."""
+        return self.observation_of(response)
+
     def draw_hidden(self, rng: Streams) -> dict[str, Any]:
         """Facts drawn once for each seed and shown to neither player, as ``[seed, ...]``."""
         return {}
@@ -122,13 +126,20 @@ class Game(ABC):
         """The follower's finite action as it is played, in a new array."""
         return self._clip_response(y)
 
+    def admit_under(self, x: Array, y: Array) -> Array:
+        """The same, for a game in which what the follower may do depends on the announcement."""
+        return self.admit(y)
+
     @abstractmethod
     def play(self, x: Array, y: Array, rng: Streams, hidden: Mapping[str, Any]) -> Outcome:
         """One round, for a projected ``x`` and an admitted ``y``."""
 
     @abstractmethod
     def values(self, x: Array) -> Array:
-        """The leader's true payoffs, net of cost, against a follower who best responds."""
+        """The leader's true payoffs, net of cost, against a follower who best responds.
+
+        Minus infinity says that an announcement is infeasible.
+        """
 
     @abstractmethod
     def follower_values(self, x: Array) -> Array:
@@ -167,9 +178,17 @@ class Game(ABC):
         return float(self.verdict("follower_values", self.checked(x)[None])[0])
 
     def verdict(self, method: str, *rows: Array) -> Array:
-        """What a method of the referee returns, checked to be one finite number for each row."""
+        """What a method of the referee returns, checked to be one finite number for each row.
+
+        Only ``values`` may hold minus infinity.
+        """
         name = f"what {type(self).__name__}.{method}() returns"
-        return validate.array(name, getattr(self, method)(*rows), (len(rows[0]),))
+        returned = getattr(self, method)(*rows)
+        if method != "values" or not isinstance(returned, np.ndarray) or returned.dtype.kind != "f":
+            return validate.array(name, returned, (len(rows[0]),))
+        infeasible = returned == -np.inf
+        checked = validate.array(name, np.where(infeasible, 0, returned), (len(rows[0]),))
+        return np.where(infeasible, -np.inf, checked)
 
     def checked_measures(self, x: Array) -> dict[str, Any]:
         """``measures``, checked in the same way."""

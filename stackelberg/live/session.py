@@ -339,7 +339,7 @@ class LiveSession:
         )
         seen = {"announced": np.array(entry["announced"])}
         if isinstance(setting, Game):
-            seen |= setting.observation_of(response)
+            seen |= setting.observation_under(seen["announced"], response)
         elif box is not None:
             seen["response"] = inside("response", response, box)
         elif response is not None:

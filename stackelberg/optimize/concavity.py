@@ -1,5 +1,7 @@
 """Whether functions on a box are concave, as far as a survey of their values can tell."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from stackelberg.core.validate import Array, Mask
@@ -26,11 +28,12 @@ _CANCELLED = 10.0
 log(1 + y) keeps the rounding of far larger terms. More would hide jumps in small units."""
 
 
-def is_concave(problem: Problem) -> bool:
+def is_concave(problem: Problem, linear: bool = False) -> bool:
     """Whether the rows lie above their chords, at every scale and along lines of round numbers.
 
     Curvature hides a jump from a long chord. But a jump matters only if it outweighs the curvature
-    between it and the maximum, so some lines grow finer towards their highest point.
+    between it and the maximum, so some lines grow finer towards their highest point. Level
+    tops raise no doubt in functions that otherwise seem ``linear``.
     """
     rows, n = np.random.default_rng(0).permutation(SURVEYED), len(problem.low)
     points = _chords(problem, rows)
@@ -66,7 +69,7 @@ def is_concave(problem: Problem) -> bool:
         # diagonals count, as a coordinate that is held far out drowns the others in its rounding.
         far = np.abs(at - at[top][line]) > np.maximum(_LEVEL, 0.9 * np.abs(at))
         level = far & (values == values[top][line]) & (values > -np.inf) & moving[line].all(axis=1)
-        return None if len(np.unique(line[level])) > 1 else at[top]
+        return None if len(np.unique(line[level])) > 1 and not linear else at[top]
 
     if tops(np.arange(len(_BLOCKS)), np.ones((len(_BLOCKS), n), bool), _BLOCKS) is None:
         return False
@@ -77,6 +80,23 @@ def is_concave(problem: Problem) -> bool:
         if best is not None:
             best = tops(rows, moving, round_numbers(best, digits, _WINDOW))
     return best is not None and (n != 2 or _is_concave_on_grid(problem, least))
+
+
+def are_concave(
+    function: Callable[[Array, Array], Array], box: tuple[Array, Array], other: tuple[Array, Array]
+) -> bool:
+    """Whether every column of ``function(points, others)`` lies above its chords in the points.
+
+    The points are of the ``box``, and the others, which a chord holds fixed, of the ``other``.
+    """
+    others = at_every_scale(*other, SURVEYED, seed=1)[0]
+    outline = Problem(lambda _, points: points, *box, np.ones(len(box[0])), marks=others)
+    points = _chords(outline, rows := np.random.default_rng(0).permutation(SURVEYED))
+    values = function(np.concatenate(points), others[rows].repeat(len(_ALONG), axis=0))
+    values = values.reshape(SURVEYED, len(_ALONG), values.shape[1]).swapaxes(1, 2)
+    size = np.abs(values).max(axis=2, keepdims=True)
+    least = np.minimum(_CANCELLED, np.median(size, axis=0))
+    return not (_sag(_ALONG, values) > _ROUNDING * (least + size)).any()
 
 
 def _is_concave_on_grid(problem: Problem, least: float) -> bool:

@@ -47,3 +47,24 @@ class Differences:
         rise = rises[0] if chunk >= size else np.concatenate(rises, axis=1)
         slopes: Array = rise / (above - below + self.pinned)[:, :, None]
         return slopes.swapaxes(1, 2)
+
+
+def jacobian(
+    function: Callable[[Array], Array], points: Array, step: Array, low: Array, high: Array
+) -> tuple[Array, Array]:
+    """Values ``[point, output]`` and derivatives ``[point, output, input]``, from one call.
+
+    ``step`` is a length for each coordinate. Beside a bound both nodes lie on its inner side, so
+    the error is of second order there too, as multipliers need.
+    """
+    count, n = points.shape
+    step = points + np.minimum(step, (high - low) / 4) - points
+    first = np.where(points + step > high, -step, step)
+    lopsided = (points - first < low) | (points - first > high)
+    nodes = points.repeat(2 * n + 1, axis=0).reshape(count, -1)
+    nodes[:, n : n * (n + 1) : n + 1] += first
+    nodes[:, n * (n + 1) :: n + 1] += np.where(lopsided, 2 * first, -first)
+    values = function(nodes.reshape(-1, n)).reshape(count, 2 * n + 1, -1)
+    rises = (values[:, 1:] - values[:, :1]).swapaxes(1, 2)
+    rises = rises[..., :n] * (1 + 3 * lopsided[:, None]) - rises[..., n:]
+    return values[:, 0], rises / (2 * first + (first == 0))[:, None]

@@ -19,7 +19,8 @@ def climb(problem: Problem, starts: Climbs, ends: Climbs | None = None) -> Climb
 
     A climb that trails the best of its row is given up early.
     """
-    found = smooth_ascent(problem, starts, _spikes(problem, starts))
+    held = _spikes(problem, starts)
+    found = problem.ascent(starts, held) if problem.ascent else smooth_ascent(problem, starts, held)
     rough = np.flatnonzero(~found.strict & (len(problem.low) <= _MOST_DIMENSIONS))
     ends = found if ends is None else found + ends
     for restart in range(_RESTARTS if len(problem.low) > 1 else 1):

@@ -36,6 +36,8 @@ class Problem(NamedTuple):
     concave: bool = False
     marks: Array | None = None
     """Numbers for each row at which its function may well jump, as ``[row, number]``."""
+    ascent: "Callable[[Climbs, Mask], Climbs] | None" = None
+    """Stands in for Newton's method. It takes the starts, and the coordinates that are held."""
 
     @property
     def origin(self) -> Array:

@@ -14,18 +14,20 @@ _OBJECTIVE = "leader's value against a best response"
 def draw(figure: Figure, data: Mapping[str, NDArray[Any]]) -> None:
     axes = figure.add_subplot()
     grid, path = data["axes"], data["path"]
+    objective = np.ma.masked_invalid(data["objective"])  # Where x is infeasible, it is blank.
     if len(grid) == 1:
-        axes.plot(grid[0], data["objective"], color="0.5")
+        axes.plot(grid[0], objective, color="0.5")
         across, up = path[:, 0], data["values"]
         axes.set(xlabel="x", ylabel=_OBJECTIVE)
         if "solution" in data:
             axes.axvline(data["solution"][0], color="black", linestyle=":", label="equilibrium")
     else:
         # Levels by area, rather than by height, show the shape of the peak.
-        levels = np.unique(np.quantile(data["objective"], 1 - np.linspace(0, 1, 17) ** 1.5))
+        heights = objective.compressed() if objective.count() else np.zeros(1)
+        levels = np.unique(np.quantile(heights, 1 - np.linspace(0, 1, 17) ** 1.5))
         if len(levels) > 1:
             shades = BoundaryNorm(levels, 256)
-            filled = axes.contourf(*grid, data["objective"], levels, cmap="Blues", norm=shades)
+            filled = axes.contourf(*grid, objective, levels, cmap="Blues", norm=shades)
             figure.colorbar(filled, label=_OBJECTIVE, format="%.4g")
         across, up = path.T
         axes.set(xlabel="x[0]", ylabel="x[1]")

@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from stackelberg.best_design import solve
 from stackelberg.core import validate
 from stackelberg.core.errors import InputError
 from stackelberg.core.game import Exhibit
@@ -63,6 +64,7 @@ def sweep(
     workers: int | None = None,
     address: str | None = None,
     time_limit: float | None = None,
+    value_gap: bool = False,
     plots: bool = True,
     progress: bool = True,
     **axes: Any,
@@ -77,6 +79,8 @@ def sweep(
     process, ``workers=n`` on a local Ray, and ``address`` on a cluster; with neither, the sweep
     moves to Ray if that will finish sooner. A run that raises, or takes over ``time_limit``
     seconds, becomes a failed row: see ``Sweep.ok``.
+
+    ``value_gap`` solves each game once, and adds the columns ``optimum`` and ``value_gap``.
     """
     if not isinstance(parameters, Mapping | None):
         raise InputError(f"parameters must map names to values, not {parameters!r:.80}")
@@ -102,6 +106,8 @@ def sweep(
                 with suppress(InputError):
                     tables.write_summary(SavedSweep(path))
                 raise
+            if validate.flag("value_gap", value_gap):
+                _add_optima(plan, writer)
             return _conclude(plan, writer, plots)
 
 
@@ -120,6 +126,25 @@ def _seeds(seeds: Any, settings: int) -> list[int]:
     listed = seeds[: MOST_RUNS + 1] if isinstance(seeds, range) else [*islice(seeds, MOST_RUNS + 1)]
     validate.whole("the number of settings times seeds", len(listed) * settings, high=MOST_RUNS)
     return sorted({validate.whole("seed", seed, low=0, high=sys.maxsize) for seed in listed})
+
+
+def _add_optima(plan: Plan, writer: Writer) -> None:
+    """Settings that differ only in their agents share a game."""
+    found: dict[str, float] = {}
+    for index, setting in enumerate(plan.settings):
+        if not writer.has_optimum(index):
+            game = str(
+                [one for one in setting.labels.items() if one[0] in plan.scenario.parameters]
+            )
+            if game not in found:
+                try:
+                    found[game] = solve(plan.scenario.build(setting.values).game).value
+                except InputError as error:
+                    error.add_note(f"The runs are saved in {writer.path}, without value_gap")
+                    tables.write_summary(SavedSweep(writer.path))
+                    raise
+            writer.add_optimum(index, found[game])
+    writer.save_record()
 
 
 def _conclude(plan: Plan, writer: Writer, plots: bool) -> Sweep:

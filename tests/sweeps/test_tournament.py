@@ -65,10 +65,13 @@ def test_a_users_file_joins_the_field(scenario, capsys):
 
 
 def test_the_default_field_is_complete():
-    """Every built-in agent that needs no arguments and can play these games is in it."""
+    """Every built-in agent that needs no arguments and can play these games is in it.
+
+    The game's own solver is the yardstick, and no contestant.
+    """
     for role, base in (("leader", Leader), ("follower", Follower)):
         able = set()
-        for name in agents.__all__:
+        for name in set(agents.__all__) - {tournament.scenario().game.solver}:
             try:
                 agent = getattr(agents, name)()
                 if isinstance(agent, base):

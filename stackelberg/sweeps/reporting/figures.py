@@ -101,7 +101,10 @@ def _band(sweep: SavedSweep, key: str) -> tuple[NDArray[Any], NDArray[Any]]:
     rounds = max((run["round"] for run in runs), key=lambda played: played[-1])
     rounds = rounds[np.linspace(0, len(rounds) - 1, _POINTS).round().astype(int)]
     values = [run["value"][run["round"].searchsorted(rounds, "right").clip(1) - 1] for run in runs]
-    return rounds, np.percentile(values, [10, 50, 90], axis=0)
+    # A percentile that involves an infeasible strategy is left undrawn.
+    with np.errstate(invalid="ignore"):
+        band = np.percentile(values, [10, 50, 90], axis=0)
+    return rounds, np.where(np.isfinite(band), band, np.nan)
 
 
 def _trends(sweep: SavedSweep) -> Iterator[Exhibit]:
@@ -139,6 +142,10 @@ def _heat_map(sweep: SavedSweep) -> Iterator[Exhibit]:
         for p in panels[:MOST_PANELS]
     ]
     note = f", {MOST_PANELS} of {len(panels):,} panels" if len(panels) > MOST_PANELS else ""
-    data: dict[str, Any] = {"row": leaders, "column": followers, "values": values}
+    data: dict[str, Any] = {
+        "row": leaders,
+        "column": followers,
+        "values": np.where(np.isfinite(values), values, np.nan),
+    }
     data |= {"panel": panels[:MOST_PANELS], "note": f"the leader's mean value{note}"}
     yield Exhibit("heat-map", "heat_map", data)

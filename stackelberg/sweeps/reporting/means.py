@@ -18,8 +18,13 @@ class Mean(NamedTuple):
 
 
 def mean(rows: Sequence[Row], column: str) -> Mean:
-    """The mean of a column over the rows that have a finite number in it."""
+    """The mean of a column over the rows that have a number in it.
+
+    One infeasible run, whose value is minus infinity, makes the mean so too.
+    """
     values = np.array([row[column] for row in rows if column in row], dtype=np.float64)
+    if len(infinite := np.unique(values[np.isinf(values)])) == 1:
+        return Mean(float(infinite[0]), math.nan)
     values = values[np.isfinite(values)]
     if len(values) < 2:
         return Mean(float(values[0]) if len(values) else math.nan, math.nan)

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from stackelberg.best_design import solve
 from stackelberg.core.boxes import window
-from stackelberg.core.errors import InputError
 from stackelberg.core.game import Exhibit, Game
 from stackelberg.sweeps.reporting.labels import methods, with_methods
 from stackelberg.sweeps.storing.folder import Row
@@ -37,10 +37,12 @@ class Score(NamedTuple):
 def standings(sweep: SavedSweep, games: Mapping[str, Game]) -> list[Exhibit]:
     """The ranking, and the value lost in each game, of a sweep over ``leader``.
 
-    The sweep has the parameters ``game``, a key of ``games``, and ``rounds``. Each game knows its
-    ``optimum``. A failed run scores as the worst run of its game, and no better than chance.
+    The sweep has the parameters ``game``, a key of ``games``, and ``rounds``. A game that
+    measures no ``optimum`` is solved for it. A run that fails, or ends on an infeasible strategy,
+    scores as the worst run of its game, and no better than chance.
     """
-    stakes = {name: _stake(games[name]) for name in set(_column(sweep, "game"))}
+    optima = {name: _optimum(games[name]) for name in set(_column(sweep, "game"))}
+    stakes = {name: _stake(games[name], optimum) for name, optimum in optima.items()}
     runs = {(str(run.parameters), run.seed): run for run in sweep.results()}
     scores, coupled = [], {}
     for key, rows in sweep.rows.items():
@@ -48,7 +50,9 @@ def standings(sweep: SavedSweep, games: Mapping[str, Game]) -> list[Exhibit]:
         for row in rows:
             if run := runs.get((str(labels), row["seed"])):
                 coupled[labels["leader"]] = run.coupled
-                scores.append(score(run, stakes[labels["game"]], labels["rounds"]))
+            if run and run.value > -np.inf:
+                name = labels["game"]
+                scores.append(score(run, stakes[name], labels["rounds"], optima[name]))
             else:
                 scores.append(Score(1.0, labels["rounds"], labels["rounds"], 0.0, 1.0))
     table = np.array(scores)
@@ -77,11 +81,9 @@ def standings(sweep: SavedSweep, games: Mapping[str, Game]) -> list[Exhibit]:
     return [Exhibit("ranking", "table", ranking), Exhibit("value-lost", "heat_map", heat)]
 
 
-def score(run: SavedResult, stake: float, rounds: int) -> Score:
+def score(run: SavedResult, stake: float, rounds: int, optimum: float) -> Score:
     """The score of a run that had ``rounds`` to play."""
-    if "optimum" not in run.measures:
-        raise InputError(f"ranking needs the optimum of {run.parameters['game']}: give a solution")
-    optimum = run.measures["optimum"]
+    optimum = run.measures.get("optimum", optimum)
     earned = run.mean_reward * run.rounds + run.value * (rounds - run.rounds)
     near = (optimum - run.records["value"]) / stake <= SOLVED
     stays = np.logical_and.accumulate(near[::-1])[::-1]
@@ -94,14 +96,21 @@ def score(run: SavedResult, stake: float, rounds: int) -> Score:
     )
 
 
-def _stake(game: Game) -> float:
+def _optimum(game: Game) -> float:
+    low, width = window(game.leader_space)
+    known = game.measures(game.project(low + width / 2)[None]).get("optimum")
+    return solve(game).value if known is None else float(known[0])
+
+
+def _stake(game: Game, optimum: float) -> float:
+    """Infeasible announcements are left out."""
     low, width = window(game.leader_space)
     # A Latin hypercube, whose mean is far nearer the true one than that of independent points.
     middles = np.tile((np.arange(_SAMPLES)[:, None] + 0.5) / _SAMPLES, len(low))
     points = low + width * np.random.default_rng(0).permuted(middles, axis=0)
     values = game.values(game.project(points))
-    best = np.max(game.measures(points[:1]).get("optimum", values))
-    return float(best - values.mean()) or 1.0
+    feasible = values[values > -np.inf]
+    return float(optimum - feasible.mean() if len(feasible) else abs(optimum)) or 1.0
 
 
 def _ranking(columns: dict[str, Any], scores: list[NDArray[Any]]) -> dict[str, Any]:

@@ -199,6 +199,9 @@ class SavedSweep:
                     row = {**labels, "status": "ok", "error": ""}
                     row.update(zip(names, figures, strict=True))
                     row.update((self.column(f"report_{k}"), v) for k, v in report.items())
+                    if (optimum := self.record.get("optima", {}).get(key)) is not None:
+                        gap = optimum - figures[batch.columns.index("value")]
+                        row |= {self.column("optimum"): optimum, self.column("value_gap"): gap}
                     rows[figures[0]] = row
         return [rows[seed] for seed in sorted(rows)]
 

@@ -67,6 +67,13 @@ class Writer:
         name = f"{folder.setting_id(labels)}-{self._number:08}.npz"
         folder.save(self.path / folder.BATCHES / name, pack({}, {"setting": header}, content))
 
+    def has_optimum(self, setting: int) -> bool:
+        return folder.setting_id(self._labels[setting]) in self._record.get("optima", {})
+
+    def add_optimum(self, setting: int, value: float) -> None:
+        """Note the best value of a setting's game, for the next ``save_record``."""
+        self._record.setdefault("optima", {})[folder.setting_id(self._labels[setting])] = value
+
     def save_record(self) -> None:
         used = {"versions": self.inputs.software.versions, "inputs": self.inputs.model_dump()}
         folder.save_record(self.path, self._record | used)

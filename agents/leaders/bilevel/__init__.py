@@ -1,0 +1,1 @@
+"""The global search of a continuous game, for a leader who knows the follower."""

@@ -1,0 +1,79 @@
+"""A search on the leader's values alone, for kinks and jumps that no conditions describe."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from stackelberg.agents.leaders.bilevel.edges import rounded
+from stackelberg.agents.leaders.bilevel.judge import Judge, Point
+from stackelberg.core.validate import Array
+
+_STARTS = 3
+_CALLS = 60
+"""Responses for each coordinate and one more, in the last search. The others take a third."""
+_PENALTY = 1e2
+"""For a violation, in units of the utility over those of the constraint."""
+
+
+def polish(
+    judge: Judge, samples: list[Point], unit_at: Callable[[Array], Array], effort: float
+) -> None:
+    """Nelder and Mead's method, from the best point and from samples that lie well away."""
+    assert judge.best is not None
+    starts, n = [judge.best], len(judge.best.x)
+    for point in sorted(samples, key=lambda point: point.rank, reverse=True):
+        unit = unit_at(np.concatenate(point[:2]))[:n]
+        apart = all((np.abs(point.x - one.x) > 0.15 * unit).any() for one in starts)
+        if apart and len(starts) < _STARTS * effort and np.isfinite(point.value):
+            starts.append(point)
+    calls = _CALLS * (min(n, 10) + 1) * max(effort, 0.1)
+    for start in starts:
+        _simplex(judge, start, unit_at, 0.1, 1e-3, calls / 3)
+    # A simplex can collapse on a ridge, so it starts again while that gains.
+    for attempt in range(4):
+        before = judge.best
+        _simplex(judge, before, unit_at, 0.02, 1e-9, calls)
+        gained = judge.best.rank > (-before.violation, before.value + 1e-6 * abs(before.value))
+        if n == 1 or (attempt and not gained):
+            break
+    best = judge.best
+    x = rounded(best.x, unit_at(np.concatenate(best[:2]))[:n], judge.problem.relaxation(), 1e-5)
+    if (x != best.x).any():
+        judge.confirmed(x)
+
+
+def _simplex(
+    judge: Judge,
+    start: Point,
+    unit_at: Callable[[Array], Array],
+    size: float,
+    tolerance: float,
+    calls: float,
+) -> None:
+    from scipy.optimize import minimize
+
+    problem, z, n = judge.problem, np.concatenate(start[:2]), len(start.x)
+    joint, unit = problem.relaxation(), unit_at(z)
+    scales, met = joint.scales(z, unit), []
+
+    def loss(move: Array) -> float:
+        wanted = start.x + move * unit[:n]
+        x = judge.project(wanted[None])
+        if not (points := judge.estimates(x, unit[n:])):
+            return np.inf
+        met.append(point := points[0])
+        broken = joint.excess(joint.slacks(np.concatenate(point[:2])[None])[0]) @ (1 / scales[1:])
+        outside = np.abs((wanted - point.x) / unit[:n]).sum()
+        return float(_PENALTY * broken * (point.violation > 0) + outside - point.value / scales[0])
+
+    inwards = np.where(start.x + size * unit[:n] > joint.high[:n], -size, size)
+    simplex = np.vstack([np.zeros(n), np.diag(inwards)])
+    options = {
+        "initial_simplex": simplex,
+        "maxfev": int(calls),
+        "xatol": tolerance,
+        "fatol": np.inf,
+    }
+    minimize(loss, simplex[0], method="Nelder-Mead", options=options | {"adaptive": n > 2})  # type: ignore[call-overload]
+    for point in sorted(met, key=lambda point: point.rank, reverse=True)[:1]:
+        judge.checked(point, unit[n:])

@@ -1,0 +1,95 @@
+"""Projections onto constraints, as the environment makes them in every round."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stackelberg.continuous.constraints import Constraints
+from stackelberg.core.boxes import Clip, units
+from stackelberg.core.validate import Array
+from stackelberg.optimize.constrained.feasible import project
+from stackelberg.optimize.constrained.program import excess
+from stackelberg.optimize.constrained.search import TRIES
+from stackelberg.optimize.differences import jacobian
+
+_KEPT = 1e-11
+"""A point whose breach is below this stays as it is, so that projecting twice changes nothing."""
+
+_REMEMBERED = 2048
+
+
+class Projection:
+    """Moves ``y`` (for limits, ``x``) to the nearest point that the constraints allow.
+
+    Where none is allowed, it is the nearest of those that break them least.
+    """
+
+    def __init__(self, constraints: Constraints) -> None:
+        self.constraints, self.space = constraints, constraints.spaces[constraints.of_y]
+        self.clip = Clip(self.space)
+        self.unit = np.minimum(units(self.space), 1.0)
+        self._hopeless: dict[bytes, Array] = {}
+        """The least violation under announcements that leave no move, which is dear to find."""
+
+    def __call__(self, other: Array, points: Array, metric: Array | None = None) -> Array:
+        """``metric`` has the length that counts as 1 along each coordinate, by default 1."""
+        kept, constraints = self.clip(points), self.constraints
+        slacks = constraints.slacks(*((other, kept) if constraints.of_y else (kept, other)))
+        broken = excess(slacks, constraints.equal)
+        metric = np.ones(len(self.unit)) if metric is None else metric
+        # Only the proportions matter, and differences need lengths that suit the box.
+        metric = metric * (self.unit / metric).min()
+        for row in np.flatnonzero(broken.any(axis=1)):
+            kept[row] = self._projected(other[row], points[row], slacks[row], metric)
+        return kept
+
+    @np.errstate(all="ignore")
+    def _projected(self, other: Array, wanted: Array, slacks: Array, metric: Array) -> Array:
+        constraints, point, normals = self.constraints, self.clip(wanted), self._constant_normals
+        program = constraints.in_y(other) if constraints.of_y else constraints.in_x(other)
+        if (least := self._hopeless.get(other.tobytes())) is not None:
+            slacks = (program := program.relaxed(least)).slacks(point[None])[0]
+        if normals is None:
+            normals = program.slack_derivatives(point[None], metric)[0]
+        sizes = np.abs(normals) @ program.lengths(point, metric)
+        if (program.excess(slacks) <= _KEPT * sizes).all():
+            return point
+        tries = 0 if least is not None or constraints.convex else TRIES
+        point, met = project(program, wanted, metric, slacks, normals, tries)
+        if not met and least is None and constraints.of_y:
+            if len(self._hopeless) > _REMEMBERED:
+                self._hopeless.clear()
+            self._hopeless[other.tobytes()] = point
+        return point
+
+    @cached_property
+    def _constant_normals(self) -> Array | None:
+        """The derivatives of constraints that seem linear, whatever the other player does."""
+        constraints = self.constraints
+        program, (x, y) = constraints.jointly(), constraints.trial_points()
+        part = slice(constraints.split, None) if constraints.of_y else slice(constraints.split)
+        steps = np.concatenate([units(space) for space in constraints.spaces]) / 8
+        normals = jacobian(program.slacks, np.hstack([x, y])[:3], steps, program.low, program.high)[
+            1
+        ]
+        normals = normals[..., part]
+        alike = np.abs(normals - normals[0]) <= 1e-11 * np.abs(normals[0]).max(
+            axis=1, keepdims=True
+        )
+        return normals[0] if alike.all() else None
+
+
+class Limits:
+    """The projection of one ``x``, or an axis of them, onto a game's box and ``limits``."""
+
+    def __init__(self, limits: Constraints) -> None:
+        self.projection = Projection(limits)
+
+    def __call__(self, x: ArrayLike) -> Array:
+        x = np.asarray(x, dtype=np.float64)
+        rows = x.reshape(-1, x.shape[-1])
+        unused = Clip(space := self.projection.constraints.spaces[1])(
+            np.zeros((len(rows), *space.shape))
+        )
+        return self.projection(unused, rows).reshape(x.shape)

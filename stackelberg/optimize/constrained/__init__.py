@@ -1,0 +1,1 @@
+"""Maximising one function under constraints, on top of SciPy's SLSQP and NNLS."""
