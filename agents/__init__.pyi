@@ -20,8 +20,8 @@ from .leaders.hypergradient_descent import HypergradientDescent as Hypergradient
 from .leaders.inference.global_design import GlobalInferenceDesign as GlobalInferenceDesign
 from .leaders.inference.identification import Identification as Identification
 from .leaders.lola import LOLA as LOLA
+from .leaders.model_based.leader import TrustRegionLeader as TrustRegionLeader
+from .leaders.model_based.response_model import ResponseModel as ResponseModel
 from .leaders.naive_gradient import NaiveGradient as NaiveGradient
-from .leaders.response_model.leader import ResponseModel as ResponseModel
 from .leaders.reward_learning.leader import RewardLearningDesign as RewardLearningDesign
 from .leaders.scanning.leader import ScanningDesign as ScanningDesign
-from .leaders.trust_region.leader import TrustRegionLeader as TrustRegionLeader

@@ -1,4 +1,4 @@
-"""How close the uncoupled leaders come in continuous games, beside tuned rivals."""
+"""How close the uncoupled leaders come in continuous games, beside the published update."""
 
 import contextlib
 import itertools
@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 from harness import table, verdict
-from noisyopt import minimizeSPSA
 
 from stackelberg import DivergenceError, Pairing, QuadraticGame
 from stackelberg.agents import GradientFollower, HiC, ResponseModel
@@ -79,44 +78,12 @@ def tuned_poster(games, **options):
     return best
 
 
-def spsa_distance(game, step, size, rounds, seed):
-    """Each evaluation is one commitment. The follower's linear steps are taken in closed form."""
-    lengths = map(schedules(step, size)[2], itertools.count(1))
-    lengths = np.fromiter(lengths, int, rounds // 20)
-    lengths = lengths[lengths.cumsum() <= rounds]
-    np.random.seed(seed)  # noqa: NPY002 (noisyopt draws from the global generator)
-    start = np.random.uniform(-5, 5, 10)  # noqa: NPY002
-    contraction, y = np.eye(10) + STEP * game.follower_utility.yy, np.zeros(10)
-    held = itertools.cycle(lengths)
-
-    def loss(x):
-        best = game.response(x)
-        y[:] = best + np.linalg.matrix_power(contraction, next(held)) @ (y - best)
-        return -game.leader_utility(x, y)
-
-    found = minimizeSPSA(
-        loss, start, bounds=[(-5, 5)] * 10, niter=len(lengths) // 2, paired=False, a=step, c=size
-    )
-    return np.linalg.norm(found.x - game.solution)
-
-
-def tuned_spsa(games, rounds):
-    tunings = itertools.product((0.03, 0.1, 0.3, 1), (0.1, 1))
-    runs = list(itertools.product(games, range(3)))
-    return min(
-        float(np.median([spsa_distance(game, *tuning, rounds, seed) for game, seed in runs]))
-        for tuning in tunings
-    )
-
-
 def ten_dimensions():
     games = [QuadraticGame.random(10, 10, seed) for seed in (100, 101, 102)]
     poster = tuned_poster(games)
     yield "the poster's update, best of 12 tunings", "100,000", poster, ""
     averaged = tuned_poster(games, payoff_average=0.9, burn_in=20)
     yield "with the payoff average, best of 12", "100,000", averaged, ""
-    for rounds in (10_000, 100_000):
-        yield "noisyopt's SPSA, best of 8", f"{rounds:,}", tuned_spsa(games, rounds), ""
     ours = median_distance(games, HiC(), 10_000, 8)
     yield "`HiC()`", "10,000", ours, verdict(ours < poster)
     ours = median_distance(games, ResponseModel(), 2_000, 8)

@@ -93,10 +93,15 @@ def test_only_the_response_calls_the_solver():
     assert callers == {"mdp.soft", "mdp.finite", "incentive.response"}
 
 
-def test_a_continuous_run_loads_no_heavy_library():
+def test_a_continuous_run_loads_only_the_libraries_that_it_needs():
     program = (
         "import sys; from stackelberg.scenarios.hic_quadratic import scenario;"
-        "scenario(rounds=50).play();"
+        "scenario(rounds=50, published=True).play();"
         "print(*sorted({'matplotlib', 'numba', 'pandas', 'ray', 'scipy'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == ""
+    ours = program.replace("published=True", "")
+    assert subprocess.check_output([sys.executable, "-c", ours], text=True).split() == [
+        "numba",
+        "scipy",
+    ]

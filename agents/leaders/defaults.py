@@ -28,6 +28,7 @@ class HiC(Proxy):
         payoff_average: float | None = None,
         burn_in: int = 0,
         start: ArrayLike | None = None,
+        explore: bool | None = None,
     ) -> None:
         given: dict[str, Any] = {
             "step": step,
@@ -36,13 +37,17 @@ class HiC(Proxy):
         }
         missing = [name for name, setting in given.items() if setting is None]
         if not missing:
+            if explore is not None:
+                raise InputError(
+                    "the published Hi-C only climbs: give explore or schedules, not both"
+                )
             super().__init__(
                 agents.PublishedHiC(
                     **given, payoff_average=payoff_average, burn_in=burn_in, start=start
                 )
             )
         elif len(missing) == len(given) and payoff_average is None and not burn_in:
-            super().__init__(agents.TrustRegionLeader(start))
+            super().__init__(agents.TrustRegionLeader(start, explore))
         else:
             raise InputError(
                 f"HiC lacks {' and '.join(missing)}: give step, perturbation and commitment for "

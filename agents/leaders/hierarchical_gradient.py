@@ -1,15 +1,25 @@
 """Hierarchical gradient ascent (Fiez, Chasnov and Ratliff, 2020)."""
 
+import numpy as np
 from numpy.typing import ArrayLike
 
+from stackelberg import ContinuousBriefing, Streams
 from stackelberg.agents.leaders.gradient_leader import GradientLeader
 from stackelberg.continuous.equilibrium import total_gradient
 from stackelberg.core import validate
+from stackelberg.core.agent import Observation
+from stackelberg.core.boxes import bounds, units
 from stackelberg.core.validate import Array
+from stackelberg.optimize.sampling import at_every_scale
+
+_LOOKS, _EVERY, _SAMPLES = 4, 16, 256
+"""On flat ground it looks elsewhere so many times, so many rounds apart, at so many points."""
 
 
 class HierarchicalGradient(GradientLeader):
     """Follows D₁f₁ − (D₂₁f₂)ᵀ(D₂₂f₂ − ηI)⁻¹D₂f₁, which needs the follower's utility.
+
+    Without a ``step`` it also leaves flat ground, where that is zero, for the best of some samples.
 
     Args:
         regularizer: η ≥ 0. A larger one moves the end point from Stackelberg towards Nash. Even
@@ -28,3 +38,28 @@ class HierarchicalGradient(GradientLeader):
     def direction(self, x: Array, y: Array) -> Array:
         briefing = self.briefing
         return total_gradient(briefing.utility, briefing.follower_utility, x, y, self.regularizer)
+
+    def begin(self, briefing: ContinuousBriefing, rng: Streams) -> None:
+        super().begin(briefing, rng)
+        self.round, self.looks = 0, np.zeros(len(self.x), dtype=int)
+
+    def observe(self, observation: Observation, reward: Array) -> None:
+        before, self.round = self.x, self.round + 1
+        super().observe(observation, reward)
+        if self.step is None and self.round % _EVERY == 0 and (before == self.x).any():
+            self._leave_flat_ground(observation["response"])
+
+    def _leave_flat_ground(self, y: Array) -> None:
+        briefing, space = self.briefing, self.briefing.action_space
+        beside = briefing.project(self.x + 1e-4 * units(space))
+        flat = (self.direction(self.x, y) == 0) & (self.direction(beside, y) == 0)
+        flat &= (space.low < space.high) & (self.looks < _LOOKS)[:, None]
+        for row in np.flatnonzero(flat.any(axis=1)).tolist():
+            samples = at_every_scale(*bounds(space), _SAMPLES, self.looks[row])[0]
+            points = briefing.project(np.where(flat[row], samples, self.x[row]))
+            points = np.vstack([self.x[row], points])
+            responses = briefing.follower_utility.best_y(points, briefing.utility)
+            self.x[row] = points[briefing.utility.where_defined(points, responses).argmax()]
+            self.looks[row] += 1
+            # The hill may be far narrower than the box, so it starts with care.
+            self.own_step.slow_down(row, 1e-3 ** (self.looks[row] / 2))

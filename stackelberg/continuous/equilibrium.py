@@ -12,9 +12,15 @@ from stackelberg.optimize.box_quadratic import restricted
 from stackelberg.optimize.differences import Differences
 
 
+def _widths(space: Box, point: Array) -> Array:
+    """Of the box. An open coordinate is as wide as the point is far out, in whatever units."""
+    far: Array = np.abs(point) * np.isinf(space.high - space.low)
+    return np.maximum(window(space)[1], far)
+
+
 def unblocked(space: Box, point: Array, gradient: Array, margin: float = 0.0) -> Mask:
     """The coordinates that are not pressed against a bound, or within ``margin`` widths of one."""
-    near = margin * window(space)[1]
+    near = margin * _widths(space, point)
     at_low, at_high = point <= space.low + near, point >= space.high - near
     free: Mask = ~((at_low & (at_high | (gradient < 0))) | (at_high & (gradient > 0)))
     return free
@@ -65,9 +71,9 @@ def _at_maximum(
 
     Measuring the gradient by that step, in widths of the box, makes the test free of units.
     """
-    width, gradient = window(space)[1], slope(point)
+    width, gradient = _widths(space, point), slope(point)
     free = unblocked(space, point, gradient, tolerance)
-    scaled = -(hessian + hessian.mT) / 2 * width * width[:, None]
+    scaled = -(hessian + hessian.mT) / 2 * width[:, None] * width[..., None]
     size = np.abs(scaled).max(axis=(1, 2)) + 1e-150
     values, vectors = np.linalg.eigh(restricted(scaled / size[:, None, None], free))
     pull = np.vecmat(gradient * width * free / size[:, None], vectors)

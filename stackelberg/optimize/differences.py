@@ -1,12 +1,14 @@
 """Central differences that never step outside a box."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 from gymnasium.spaces import Box
 
 from stackelberg.core.boxes import Clip
 from stackelberg.core.validate import Array
+from stackelberg.optimize.problem import Rows
 
 FIRST, SECOND = 1e-5, 3e-4
 """Relative steps that balance rounding against truncation, for first and second derivatives."""
@@ -68,3 +70,29 @@ def jacobian(
     rises = (values[:, 1:] - values[:, :1]).swapaxes(1, 2)
     rises = rises[..., :n] * (1 + 3 * lopsided[:, None]) - rises[..., n:]
     return values[:, 0], rises / (2 * first + (first == 0))[:, None]
+
+
+def quadratic(values: Callable[[Array], Array], n: int) -> tuple[Array, Array]:
+    """Each seed's gradient and Hessian, in units of the step.
+
+    ``values`` maps moves, ``[move, coordinate]`` in those units, to ``[seed, move]``.
+    """
+    moves, first, second = _stencil(n)
+    rises = values(moves)
+    rises = rises - rises[:, :1]
+    up, down = rises[:, 1 : n + 1], rises[:, n + 1 : 2 * n + 1]
+    bend = up + down
+    hessian = bend[:, :, None] * moves[1 : n + 1]
+    if n > 1:
+        both = rises[:, 2 * n + 1 :].reshape(len(rises), 2, -1).sum(axis=1)
+        crossed = (both - bend[:, first] - bend[:, second]) / 2
+        hessian[:, first, second] = hessian[:, second, first] = crossed
+    return (up - down) / 2, hessian
+
+
+@cache
+def _stencil(n: int) -> tuple[Array, Rows, Rows]:
+    """The centre, each axis both ways, and each pair of axes both ways; and those pairs."""
+    axes, (first, second) = np.eye(n), np.triu_indices(n, 1)
+    pairs = axes[first] + axes[second]
+    return np.vstack([np.zeros(n), axes, -axes, pairs, -pairs]), first, second

@@ -8,6 +8,7 @@ import numpy as np
 
 from stackelberg.core.validate import Array, Mask
 from stackelberg.optimize.box_quadratic import ascent_step, restricted
+from stackelberg.optimize.differences import quadratic
 from stackelberg.optimize.problem import ROUNDING, Climbs, Problem, Rows, clip
 
 _STEP = 2e-5
@@ -154,33 +155,21 @@ def _derivatives(
     problem: Problem, rows: Rows, y: Array, step: Array, low: Array, high: Array
 ) -> tuple[Array, Array]:
     """The gradient and the Hessian in units of ``step``, from differences within the box."""
-    (count, n), (stencil, first, second) = y.shape, _stencil(y.shape[1])
+    n = y.shape[1]
     if problem.gradients is not None:
         side = np.where(y + step > high, -1.0, 1.0)
-        points = y[:, None] + stencil[: n + 1] * (side * step)[:, None]
+        points = y[:, None] + np.eye(n + 1, n, -1) * (side * step)[:, None]
         slopes = problem.gradients(rows, points) * step[:, None]
         hessian = (slopes[:, 1:] - slopes[:, :1]) * side[:, :, None]
         return slopes[:, 0], (hessian + hessian.mT) / 2
     centre = clip(y, low + step, high - step)
-    points = clip(centre[:, None] + stencil * step[:, None], low[:, None], high[:, None])
-    values = problem.values(rows, points)
-    values = values - values[:, :1]
-    up, down = values[:, 1 : n + 1], values[:, n + 1 : 2 * n + 1]
-    bend = up + down
-    hessian = bend[:, :, None] * stencil[1 : n + 1]
-    if n > 1:
-        both = values[:, 2 * n + 1 :].reshape(count, 2, -1).sum(axis=1)
-        crossed = (both - bend[:, first] - bend[:, second]) / 2
-        hessian[:, first, second] = hessian[:, second, first] = crossed
-    return (up - down) / 2 + np.matvec(hessian, (y - centre) / (step + (step == 0))), hessian
 
+    def values(moves: Array) -> Array:
+        points = centre[:, None] + moves * step[:, None]
+        return problem.values(rows, clip(points, low[:, None], high[:, None]))
 
-@cache
-def _stencil(n: int) -> tuple[Array, Rows, Rows]:
-    """The centre, each axis both ways, and each pair of axes both ways; and those pairs."""
-    axes, (first, second) = np.eye(n), np.triu_indices(n, 1)
-    pairs = axes[first] + axes[second]
-    return np.vstack([np.zeros(n), axes, -axes, pairs, -pairs]), first, second
+    slope, hessian = quadratic(values, n)
+    return slope + np.matvec(hessian, (y - centre) / (step + (step == 0))), hessian
 
 
 def _is_strict(

@@ -63,8 +63,22 @@ class Problem(NamedTuple):
         return Climbs.start(rows, points, self.at(rows, points), reach)
 
 
+class Batch:
+    """A dataclass of arrays that share a leading axis, and are indexed together."""
+
+    def __len__(self) -> int:
+        return len(next(iter(vars(self).values())))
+
+    def __getitem__(self, chosen: Any) -> Self:
+        return type(self)(*[part[chosen] for part in vars(self).values()])
+
+    def __setitem__(self, chosen: Any, other: Self) -> None:
+        for name, part in vars(other).items():
+            getattr(self, name)[chosen] = part
+
+
 @dataclass
-class Climbs:
+class Climbs(Batch):
     """Local searches that run together. Each field has an entry for each of them."""
 
     row: Rows
@@ -81,16 +95,6 @@ class Climbs:
     def start(cls, row: Rows, point: Array, value: Array, reach: Array) -> Self:
         reach = reach + np.zeros(point.shape)
         return cls(row, point, value, reach, ROUNDING * np.abs(value), np.zeros(len(row), bool))
-
-    def __len__(self) -> int:
-        return len(self.row)
-
-    def __getitem__(self, chosen: Any) -> Self:
-        return type(self)(*[part[chosen] for part in vars(self).values()])
-
-    def __setitem__(self, chosen: Any, other: Self) -> None:
-        for name, part in vars(other).items():
-            getattr(self, name)[chosen] = part
 
     def __add__(self, other: Self) -> Self:
         parts = zip(vars(self).values(), vars(other).values(), strict=True)

@@ -73,6 +73,7 @@ class LeaderStep:
         self.low, self.high, self.width = space.low, space.high, window(space)[1]
         self.open = np.isinf(self.high - self.low)
         self.size, self.ceiling = np.full((2, len(start)), np.inf)
+        self.reach, self.share = np.ones((2, len(start)))
         self.heading, self.round = np.zeros_like(start), 0
 
     def __call__(self, x: Array, gradient: Array) -> Array:
@@ -82,11 +83,13 @@ class LeaderStep:
         steepness = np.abs(slope).max(axis=1)
         moving = steepness > 0
         reach = np.maximum(1, np.abs(x * self.open).max(axis=1))
-        longest = reach * _LONGEST_LEADING_MOVE / (steepness + 1e-150)
+        longest = self.share * reach * _LONGEST_LEADING_MOVE / (steepness + 1e-150)
+        self.share[moving] = 1.0
         turned = np.vecdot(slope, self.heading) < 0
-        self.ceiling = np.where(
-            turned, self.size * 0.7, self.ceiling * (1 + moving * 2 / self.round)
-        )
+        # Where x turns out to be in larger units, so is the step.
+        recovery = (1 + moving * 2 / self.round) * np.maximum(1, reach / self.reach) ** 2
+        self.ceiling = np.where(turned, self.size * 0.7, self.ceiling * recovery)
+        self.reach = np.maximum(self.reach, reach)
         agreement = np.where(turned, -1.0, moving)
         self.size = adapted(self.size, agreement, 1.1, np.minimum(longest, self.ceiling))
         # The heading is renewed only at a turn, so that a slow spiral counts as one too.
@@ -94,6 +97,10 @@ class LeaderStep:
         self.heading[renew] = slope[renew]
         steps: Array = self.size[:, None] * self.width**2
         return steps
+
+    def slow_down(self, row: int, share: float) -> None:
+        """Forget a seed's swings, and make its next move only a share of the longest."""
+        self.size[row], self.ceiling[row], self.share[row] = np.inf, np.inf, share
 
 
 def _length(vectors: Array) -> Array:

@@ -52,7 +52,7 @@ def test_hic_solves_random_games_in_any_units(kind):
     assert (misses(unseen_game(kind, 3, seed=11), HiC(), 10_000) < 1e-3).sum() >= 9
 
 
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "ridge"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_the_response_model_solves_random_games_in_any_units(kind):
     assert (misses(unseen_game(kind, 3, seed=11), ResponseModel(), 2_000) < 1e-3).sum() >= 9
 
@@ -106,8 +106,22 @@ def test_ten_dimensions():
         assert max(np.linalg.norm(one.strategy - game.solution) for one in results) < limit
 
 
-def test_hic_takes_many_dimensions_in_blocks():
-    assert misses(QuadraticGame.random(40, 3), HiC(), 3_000, BestResponse(), 2).max() < 1e-2
+def test_forty_dimensions():
+    assert misses(QuadraticGame.random(40, 3), HiC(), 800, BestResponse(), 2).max() < 1e-2
+
+
+@pytest.mark.parametrize("leader", [HiC(), ResponseModel()])
+def test_very_many_dimensions_are_taken_in_blocks(leader):
+    best = np.linspace(0.1, 0.9, 110)
+    game = ContinuousGame(
+        lambda x, y: -((x.T - best) ** 2).sum(-1) - (y[0] - 0.1) ** 2,
+        lambda x, y: -((y[0] - x[0]) ** 2),
+        Box(0.0, 1.0, best.shape, dtype=np.float64),
+        Box(0.0, 1.0, (1,), dtype=np.float64),
+        vectorized=True,
+        solution=best,
+    )
+    assert misses(game, leader, 3_000, GradientFollower(0.5), 1).max() < 1e-3
 
 
 def test_the_response_model_reports_the_true_jacobian():

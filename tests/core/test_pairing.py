@@ -154,7 +154,7 @@ def test_arrays_changed_in_place_affect_nobody_else():
 def test_memory_does_not_grow_with_the_rounds():
     def peak(rounds):
         tracemalloc.start()
-        Pairing(GAME, HiC(), GradientFollower(0.1), rounds).play()
+        Pairing(GAME, HiC(explore=False), GradientFollower(0.1), rounds).play()
         size = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return size

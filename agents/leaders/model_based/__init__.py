@@ -1,0 +1,1 @@
+"""Leaders that climb on models of what their commitments earned."""

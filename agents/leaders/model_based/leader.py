@@ -1,0 +1,134 @@
+"""A leader that needs only its own payoffs, and no settings."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stackelberg import InputError, Leader, LeaderBriefing, Streams
+from stackelberg.agents.leaders.model_based.search import Phase, Search
+from stackelberg.commitments.commitment import Commitment, Settled
+from stackelberg.core import validate
+from stackelberg.core.agent import Observation
+from stackelberg.core.boxes import bounds, starts, units
+from stackelberg.core.validate import Array
+from stackelberg.optimize.problem import Rows
+from stackelberg.optimize.trust_region.model import Known
+from stackelberg.optimize.trust_region.region import TrustRegion
+from stackelberg.optimize.trust_region.state import Domain
+
+_SHORTEST = 8
+"""The fewest rounds from which a commitment can tell noise."""
+_BRIEF = 0.4
+"""Under noise the centre says little of the slope, and gets this share of a probe's rounds."""
+_CLOSING = 32
+"""The last of so many parts of a run is spent on the recommendation."""
+_MOST_COORDINATES, _BLOCK, _SWEEPS = 100, 20, 4
+"""More coordinates than the first are taken in blocks of the second, each so many times a run."""
+
+
+class TrustRegionLeader(Leader):
+    """Climbs on quadratics that it fits to its payoffs, and surveys the box for higher hills.
+
+    It holds each announcement until it knows what that earns. It reads only its own reward and the
+    follower's moves, so it plays any game.
+
+    Args:
+        start: where its first climb begins. By default it is uniform in the box.
+        explore: whether it looks for other hills. By default it does without a ``start``, and with
+            one only if that is on flat ground.
+    """
+
+    method, batched = "trust-region search", True
+    known: Known | None = None
+    outputs = 1
+    """The numbers that a commitment yields: its payoff, and whatever ``known`` takes."""
+
+    def __init__(self, start: ArrayLike | None = None, explore: bool | None = None) -> None:
+        self.start = validate.start(start)
+        self.explore = None if explore is None else validate.flag("explore", explore)
+
+    def begin(self, briefing: LeaderBriefing, rng: Streams) -> None:
+        self.briefing, space, seeds = briefing, briefing.action_space, len(rng)
+        self.free = np.flatnonzero(space.low < space.high)
+        if not len(self.free):
+            raise InputError("the leader has nothing to learn: its space is a single point")
+        self.x = briefing.project(starts("the leader's start", self.start, space, rng))
+        self.shifts, self.made = rng.random(len(self.free)), np.zeros(seeds, dtype=int)
+        responses = getattr(briefing, "response_space", None)
+        self.commitment = Commitment(responses, responses=self.known is not None)
+        self.commitment.tolerance = np.full(seeds, np.inf)
+        self.commitment.patience = np.full(seeds, float(_SHORTEST))
+        self.closing, self.turn = briefing.rounds - max(1, briefing.rounds // _CLOSING), 0
+        self._take_turn()
+
+    def _take_turn(self) -> None:
+        """Begin a search on all free coordinates, or on the next block of them."""
+        space, rounds = self.briefing.action_space, self.briefing.rounds
+        self.base, given, explore = self.x.copy(), self.start is not None, self.explore
+        if len(self.free) <= _MOST_COORDINATES:
+            self.columns, self.turn_ends = self.free, np.inf
+        else:
+            sweep, first = divmod(self.turn * _BLOCK, len(self.free))
+            self.columns = np.roll(self.free, -first)[:_BLOCK]
+            share = rounds * _BLOCK // (_SWEEPS * len(self.free))
+            self.turn_ends = self.commitment.round + max(share, 8 * _BLOCK)
+            given, explore, self.turn = given or sweep > 0, False, self.turn + 1
+        low, high, unit = (part[self.columns] for part in (*bounds(space), units(space)))
+        domain = Domain(low, high, unit, self._project)
+        region = TrustRegion(domain, len(self.x), self.outputs, self.known)
+        shifts, start = self.shifts[:, : len(self.columns)], self.x[:, self.columns]
+        self.search = Search(region, start, shifts, rounds, given, explore)
+
+    def placed(self, rows: Rows | slice, points: Array) -> Array:
+        """Whole announcements, from points that have only the coordinates being searched."""
+        if len(self.columns) == self.x.shape[1]:
+            return points
+        base = self.base[rows].reshape(len(points), *[1] * (points.ndim - 2), -1)
+        whole = base + np.zeros((*points.shape[:-1], 1))
+        whole[..., self.columns] = points
+        return whole
+
+    def _project(self, rows: Rows, points: Array) -> Array:
+        return self.briefing.project(self.placed(rows, points))[:, self.columns]
+
+    def act(self, observation: Observation) -> Array:
+        # The run ends on the recommendation, with time for the follower to settle there.
+        if self.commitment.round == self.closing:
+            self.x = self.recommend()
+        elif self.turn_ends <= self.commitment.round < self.closing:
+            self.x = self.recommend()
+            self._take_turn()
+            self.commitment.hold(np.arange(len(self.x)))
+        return self.x
+
+    def observe(self, observation: Observation, reward: Array) -> None:
+        if ended := self.commitment.add(reward, observation.get("response")):
+            self.learn(ended, ended.payoff[:, None])
+
+    def learn(self, ended: Settled, outputs: Array) -> None:
+        """Take in the commitments that have ended, and choose the next for those seeds."""
+        rows, search, commitment = ended.rows, self.search, self.commitment
+        played, rounds, state = commitment.round, self.briefing.rounds, search.region.state
+        if played > self.closing:
+            return
+        self.made[rows] += 1
+        # Noise could absorb any number of rounds. A model's points may take half of those so far.
+        share = min(max(played, rounds / 64), rounds / 2) / (4 * len(self.columns) + 4)
+        state.deviation[rows] = commitment.noise(rows)
+        search.tell(ended, outputs, played, max(share, _SHORTEST))
+        self.x = self.x.copy()
+        self.x[rows] = self.placed(rows, search.point[rows])
+        phase = search.phase[rows]
+        patience = np.where(phase == Phase.REFINE, share, min(share, rounds**0.5 / 2))
+        brief = state.stepped[rows] & state.limited[rows] & (phase <= Phase.REFINE)
+        commitment.patience[rows] = patience * np.where(brief, _BRIEF, 1)
+        commitment.tolerance[rows] = search.tolerance[rows]
+        # What looks like a kink or a cliff may be a follower that no longer answers at once.
+        odd = (state.sheer | (state.setbacks > 1))[rows] & (ended.rounds == 1)
+        commitment.hold(rows[odd & (self.made[rows] % 3 == 0)], 2)
+        commitment.hold(rows[phase == Phase.WATCH], max(played / 16, 2))
+
+    def recommend(self) -> Array:
+        return self.placed(slice(None), self.search.best.copy())
+
+    def report(self) -> dict[str, ArrayLike]:
+        return {"converged": self.search.located, "commitments": self.made}

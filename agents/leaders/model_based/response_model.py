@@ -1,0 +1,61 @@
+"""An uncoupled leader that knows its own utility and learns how the follower responds."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stackelberg import ContinuousBriefing, Streams
+from stackelberg.agents.leaders.model_based.foresight import Foresight
+from stackelberg.agents.leaders.model_based.leader import TrustRegionLeader
+from stackelberg.core.agent import Observation
+from stackelberg.core.boxes import bounds
+from stackelberg.core.validate import Array
+from stackelberg.optimize.problem import Rows, clip
+
+
+class ResponseModel(TrustRegionLeader):
+    """The same search as ``TrustRegionLeader``, with only the follower's response left to learn.
+
+    It never reads its reward, so noise there does not matter.
+    """
+
+    needs = ("utility", "response")
+    briefing: ContinuousBriefing
+
+    def begin(self, briefing: ContinuousBriefing, rng: Streams) -> None:  # type: ignore[override]
+        self.outputs = 1 + briefing.response_space.shape[0]
+        super().begin(briefing, rng)
+        self.jacobian = np.zeros((*self.x.shape, self.outputs - 1))
+        self.foresight = Foresight(briefing.response_space, len(rng))
+
+    def known(self, rows: Rows, points: Array, responses: Array) -> Array:
+        x, space = self.placed(rows, points), self.briefing.response_space
+        y = clip(responses, *bounds(space))
+        with np.errstate(all="ignore"):
+            values = self.briefing.utility.where_defined(
+                *(a.reshape(-1, a.shape[2]) for a in (x, y))
+            )
+        return values.reshape(points.shape[:2])
+
+    def observe(self, observation: Observation, reward: Array) -> None:
+        played = observation["response"]
+        payoff, y = self._payoff(self.x, self.foresight(played), played)
+        if ended := self.commitment.add(payoff, y):
+            rows = ended.rows
+            self.foresight.renew(rows)
+            # Once the peak is located, the points lie too close together to show slopes well.
+            wide = rows[self.search.leading[rows] & ~self.search.located[rows]]
+            self.learn(ended, np.column_stack(self._payoff(self.x[rows], ended.response, y[rows])))
+            self.jacobian[np.ix_(wide, self.columns)] = self.search.region.state.jacobian[wide]
+
+    def _payoff(self, x: Array, forecast: Array, otherwise: Array) -> tuple[Array, Array]:
+        """The utility and the response. A forecast may stray to where the utility has no value."""
+        with np.errstate(all="ignore"):
+            payoff = self.briefing.utility.where_defined(x, forecast)
+        if (lost := ~np.isfinite(payoff)).any():
+            forecast = np.where(lost[:, None], otherwise, forecast)
+            payoff[lost] = self.briefing.utility(x[lost], forecast[lost])
+        return payoff, forecast
+
+    def report(self) -> dict[str, ArrayLike]:
+        """Also the fitted derivative of the response, as ``[y coordinate, x coordinate]``."""
+        return {**super().report(), "jacobian": self.jacobian.mT}

@@ -1,1 +1,0 @@
-"""ResponseModel and its numerics."""

@@ -1,1 +1,0 @@
-"""TrustRegionLeader and its numerics."""
