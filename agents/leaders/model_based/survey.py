@@ -103,7 +103,7 @@ class Survey:
 
     def _test(self, index: int) -> Visit:
         self.tried.add(index)
-        apart = self._apart(index)
+        apart = self._apart(index) * _tie_breaks(len(self.values))
         rivals = np.flatnonzero(~self._beats(index) & (apart > 0))
         if not len(rivals):
             return self._climb(index)
@@ -130,7 +130,7 @@ class Survey:
         scaled = (points - points[0]) / self.domain.unit
         sizes = np.vecdot(scaled, scaled)
         squares: Array = sizes + sizes[:, None] - 2 * scaled @ scaled.T
-        return squares
+        return squares * _tie_breaks(len(points))
 
     def _tops(self) -> list[int]:
         """The untried samples that no neighbour beats, the best last."""
@@ -194,3 +194,9 @@ class Survey:
             order.append(squares[order[-1] + 1].argmin())
             squares[:, order[-1]] = np.inf
         return list(points[order[1:]])
+
+
+def _tie_breaks(count: int) -> Array:
+    """Factors near 1. Even samples have many equal distances, which rounding must not order."""
+    factors: Array = 1 + 1e-4 * np.cos(np.arange(count))
+    return factors
