@@ -1,18 +1,18 @@
-"""Holding an announcement for several rounds, and keeping what came once the follower settled."""
+"""Commitments of equal length, and the episodes that came once the follower had settled."""
 
 from collections import deque
 
 import numpy as np
 
+from stackelberg.commitments.settling import warm_up
 from stackelberg.core import validate
-from stackelberg.core.validate import Array
 from stackelberg.incentive.briefing import IncentiveBriefing
 from stackelberg.mdp.episodes import Episodes
 
 _MOST_STEPS = 1_000_000
 """Of a long commitment only the last rounds are kept, up to this many steps."""
-_SIGNIFICANT = 3.5
-"""In standard deviations. A follower that has settled is mistaken once in a few thousand tests."""
+_MOST_BATCHES = 32
+"""Rounds are judged in batches. More place the cut more finely, and with more noise."""
 
 
 class EqualCommitments:
@@ -41,30 +41,12 @@ class EqualCommitments:
         self.left -= 1
         return self.settled(kept)
 
-    def settled(self, kept: list[Episodes]) -> Episodes:
-        """An exact follower loses no round. For one that learns, the earlier half of what is left
-        is dropped as long as it, or the first round of it, differs from the later half."""
-        while len(kept) > 1:
-            half = len(kept) // 2
-            first, early, late = (
-                Episodes.join(part).visits(self.shape)
-                for part in (kept[:1], kept[:half], kept[half:])
-            )
-            if not (differ(early, late) or differ(first, late)):
-                return Episodes.join(kept)
-            kept = kept[half:]
-        return kept[0]
-
-
-def differ(one: Array, other: Array) -> bool:
-    """Whether two tables of counts show different policies, by a G-test over the states."""
-    counts = np.stack([one, other])
-    in_state, pooled = counts.sum(axis=2, keepdims=True), counts.sum(axis=0)
-    expected = in_state * pooled / np.maximum(in_state.sum(axis=0), 1)
-    seen = counts > 0
-    statistic = 2 * counts[seen] @ np.log(counts[seen] / expected[seen])
-    shared = (in_state > 0).all(axis=0)[:, 0]
-    freedom = max(1, int((np.count_nonzero(pooled[shared], axis=1) - 1).sum()))
-    # Wilson and Hilferty's normal form of χ². Small counts inflate G, by up to about a third.
-    spread = 2 / (9 * freedom)
-    return bool(np.cbrt(statistic / (1.3 * freedom)) > 1 - spread + _SIGNIFICANT * spread**0.5)
+    def settled(self, rounds: list[Episodes]) -> Episodes:
+        """The episodes after the warm-up, which is judged by how often each pair is visited."""
+        parts = np.array_split(np.arange(len(rounds)), min(len(rounds), _MOST_BATCHES))
+        batches = [Episodes.join([rounds[i] for i in part]) for part in parts]
+        if len(batches) == 1:
+            return batches[0]
+        # The root gives every count the same noise, so a change in a rare action shows too.
+        moves = np.sqrt([one.visits(self.shape).ravel() / len(one) for one in batches])
+        return Episodes.join(batches[warm_up(moves) :])

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,7 +9,7 @@ from unseen_games import random_mdp
 
 from stackelberg import FollowerType, IncentiveGame, InputError, L1Cost, Pairing
 from stackelberg.agents import FixedLeader, OptimalFollower
-from stackelberg.commitments.episodes import differ
+from stackelberg.commitments.episodes import EqualCommitments
 from stackelberg.learning import curvature
 from stackelberg.learning.posterior import Posterior
 from stackelberg.learning.shaping import shape_reward
@@ -82,16 +84,15 @@ def test_a_sample_that_no_reward_explains_loses_trust():
     assert posterior.trust[-1] < 0.2 < min(posterior.trust[:-1])
 
 
-def test_a_change_of_policy_is_told_from_noise():
+@pytest.mark.parametrize("unsettled", [0, 1, 7])
+def test_the_rounds_before_a_change_of_policy_are_dropped(unsettled):
     rng = np.random.default_rng(0)
-    policy = rng.dirichlet(np.ones(4), 10)
-    moved = 0.7 * policy + 0.3 * rng.dirichlet(np.ones(4), 10)
-
-    def draw(one):
-        return rng.multinomial(300, one).astype(float)
-
-    assert sum(differ(draw(policy), draw(policy)) for _ in range(200)) == 0
-    assert sum(differ(draw(policy), draw(moved)) for _ in range(200)) > 190
+    mdp, policy = random_mdp(rng, 10, 4), rng.dirichlet(np.ones(4), 10)
+    earlier = 0.5 * policy + 0.5 * rng.dirichlet(np.ones(4), 10)
+    held = EqualCommitments(SimpleNamespace(mdp=mdp, rounds=20), 20, 1)
+    for one in [earlier] * unsettled + [policy] * (20 - unsettled):
+        kept = held.add(sample_episodes(mdp, one, 50, rng))
+    assert len(kept) == 50 * (20 - unsettled)
 
 
 def shaped_games(seed, rounded):
