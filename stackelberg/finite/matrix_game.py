@@ -1,11 +1,19 @@
 """A game in which the leader commits to a mixed strategy over the rows of a table."""
 
+from typing import Self
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from stackelberg.finite.game import FiniteGame, Names, frame_names, names, payoff_tables
 from stackelberg.finite.payoffs import MatrixPayoff
 from stackelberg.finite.strategies import CappedSimplex
+from stackelberg.readers import nfg, payoff_list
+from stackelberg.readers.files import File, Source
+from stackelberg.readers.payoff_grid import read_grids
+
+MAX_BYTES = 2**27
+"""Of a file. A grid of 2,000 by 2,000 pairs has about half as many."""
 
 
 class MatrixGame(FiniteGame):
@@ -49,3 +57,17 @@ class MatrixGame(FiniteGame):
         super().__init__(
             leader, follower, CappedSimplex(1, exact=True), prior, temperature, types, labels
         )
+
+    @classmethod
+    def from_file(
+        cls, path: File, follower: File | None = None, *, temperature: float = 0.0
+    ) -> Self:
+        """From a CSV, .xlsx or Gambit .nfg file. ``follower`` is a second file with its grid."""
+        sources = [Source(one, MAX_BYTES) for one in ([path, follower] if follower else [path])]
+        if not follower and nfg.is_nfg(sources[0]):
+            found = nfg.read_nfg(sources[0])
+        elif not follower and payoff_list.lists_pairs(sources[0]):
+            found = payoff_list.read_pairs(path)
+        else:
+            found = read_grids(sources)
+        return cls(**found, temperature=temperature)

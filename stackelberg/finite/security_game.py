@@ -1,5 +1,7 @@
 """A game in which the leader spreads guards over targets, and the follower attacks one."""
 
+from typing import Self
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -10,6 +12,8 @@ from stackelberg.finite import comb
 from stackelberg.finite.game import FiniteGame, Names, frame_names, names, payoff_tables
 from stackelberg.finite.payoffs import CoverPayoff
 from stackelberg.finite.strategies import CappedSimplex
+from stackelberg.readers.files import File
+from stackelberg.readers.payoff_list import read_targets
 
 _MOST_SCHEDULED = 200
 """With more targets than this, the exhibits leave the schedule out."""
@@ -57,6 +61,11 @@ class SecurityGame(FiniteGame):
         strategies = CappedSimplex(min(self.guards, defender.size), exact=False)
         labels = self.targets, self.targets
         super().__init__(defender, attacker, strategies, prior, temperature, types, labels)
+
+    @classmethod
+    def from_file(cls, path: File, guards: int = 1, *, temperature: float = 0.0) -> Self:
+        """From a CSV or .xlsx table with a row for each target, or for each type and target."""
+        return cls(**read_targets(path), guards=guards, temperature=temperature)
 
     def schedule(self, x: ArrayLike) -> comb.Schedule:
         """Whole ``allocations`` of the guards, with ``chances``, whose mean is ``x``."""
