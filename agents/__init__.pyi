@@ -1,4 +1,7 @@
 from .followers.best_response import BestResponse as BestResponse
+from .followers.finite.fictitious_play import FictitiousPlay as FictitiousPlay
+from .followers.finite.hedge import Hedge as Hedge
+from .followers.finite.no_swap_regret import NoSwapRegret as NoSwapRegret
 from .followers.gradient import GradientFollower as GradientFollower
 from .followers.optimal import OptimalFollower as OptimalFollower
 from .followers.policy_gradient import PolicyGradientFollower as PolicyGradientFollower
@@ -11,6 +14,7 @@ from .leaders.defaults import AdaptiveDesign as AdaptiveDesign
 from .leaders.defaults import GradientDesign as GradientDesign
 from .leaders.defaults import HiC as HiC
 from .leaders.defaults import InferenceDesign as InferenceDesign
+from .leaders.finite.learn_to_commit.leader import LearnToCommit as LearnToCommit
 from .leaders.finite.optimal_commitment import OptimalCommitment as OptimalCommitment
 from .leaders.fixed import FixedLeader as FixedLeader
 from .leaders.global_design import GlobalDesign as GlobalDesign

@@ -1,25 +1,9 @@
-"""Generated finite games, and their exact values by enumeration in rational numbers."""
+"""The values of finite games by enumeration, which shares no code with the solvers."""
 
 from fractions import Fraction
 from itertools import combinations, product
 
 import numpy as np
-
-from stackelberg import MatrixGame, SecurityGame
-
-
-def matrix_game(rng, rows, columns=None, types=1, correlation=0.0, shared=False, **settings):
-    """Normal payoffs. With ``shared``, the leader's are the same for all types."""
-    a, noise = rng.standard_normal((2, types, rows, columns or rows))
-    a = a[0] if shared else a
-    return MatrixGame(a, correlation * a + (1 - correlation**2) ** 0.5 * noise, **settings)
-
-
-def security_game(rng, targets, guards, types=1, shared=False, **settings):
-    """Uniform rewards and penalties, of up to 1."""
-    dc, du, ac, au = rng.random((4, types, targets))
-    dc, du = (dc[0], du[0]) if shared else (dc, du)
-    return SecurityGame(dc, -du, -ac, au, guards, **settings)
 
 
 def as_matrices(dc, du, ac, au, guards):
@@ -30,7 +14,7 @@ def as_matrices(dc, du, ac, au, guards):
 
 def enumerated(a, b, prior=None):
     """The value of ``[type, row, column]`` payoffs: the best of all points where enough ties and
-    zeros meet. It shares no code and no tolerance with the product."""
+    zeros meet. It works in rational numbers, with no tolerance."""
     a, b = (np.vectorize(Fraction, otypes=[object])(np.array(t, dtype=object)) for t in (a, b))
     types, rows, _ = a.shape
     prior = prior or [Fraction(1, types)] * types

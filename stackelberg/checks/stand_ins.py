@@ -15,14 +15,17 @@ from stackelberg.core.errors import DivergenceError
 from stackelberg.core.game import Game
 from stackelberg.core.streams import Streams
 from stackelberg.core.validate import Array
+from stackelberg.finite.published import random_matrix, random_security
 
 
 def sample_games() -> Iterator[tuple[Game, int]]:
-    """Games with their numbers of rounds: each kind, then continuous ones of other sizes."""
+    """Games with their numbers of rounds: an agent is checked in the first that it can play."""
     yield QuadraticGame.random(2, 2, noise=0.1), 300
     yield from _games_in_an_mdp()
     for size in (1, *range(3, 11)):
         yield QuadraticGame.random(size, size, noise=0.1), 300
+    yield random_matrix(0, 3, 4), 40
+    yield random_security(0, 4, 2, types=2, temperature=0.3), 20
 
 
 def _games_in_an_mdp() -> Iterator[tuple[Game, int]]:

@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 import pytest
-from finite_games import as_matrices, by_programs, enumerated, matrix_game, security_game
+from finite_games import as_matrices, by_programs, enumerated
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -13,6 +13,7 @@ from scipy.optimize import differential_evolution, linprog
 from scipy.special import softmax
 
 from stackelberg import InputError, MatrixGame, SecurityGame, solve
+from stackelberg.finite.published import random_matrix, random_security
 
 examples = settings(max_examples=40, deadline=None, derandomize=True, database=None)
 SMALL = st.integers(-2, 2).map(float)
@@ -93,7 +94,7 @@ def test_huge_payoffs_and_near_ties_blur_nothing(payoffs):
 @pytest.mark.parametrize("correlation", [0, -0.9, -0.99])
 @pytest.mark.parametrize("whole", [False, True])
 def test_skipping_responses_and_rows_loses_nothing(correlation, whole):
-    game = matrix_game(np.random.default_rng(1), 25, 30, correlation=correlation)
+    game = random_matrix(1, 25, 30, correlation=correlation)
     a, b = (np.round(t, 0 if whole else 9) for t in (game.leader_payoff, game.follower_payoff))
     assert_solved(MatrixGame(a, b), by_programs(a, b))
     assert_solved(MatrixGame(a, b), by_programs(a, b, margin=0.05), margin=0.05)
@@ -101,12 +102,13 @@ def test_skipping_responses_and_rows_loses_nothing(correlation, whole):
 
 @pytest.mark.parametrize("rows", [4, 90, 500])
 def test_types_with_an_uneven_prior(rows):
-    game = matrix_game(np.random.default_rng(rows), rows, 5, 2, -0.9, prior=[0.7, 0.3])
+    even = random_matrix(rows, rows, 5, 2, -0.9)
+    game = MatrixGame(even.leader_payoff, even.follower_payoff, prior=[0.7, 0.3])
     assert_solved(game, by_programs(game.leader_payoff, game.follower_payoff, game.prior))
 
 
 def test_a_type_that_never_comes_does_not_count():
-    game = matrix_game(np.random.default_rng(0), 3, types=2, prior=[0, 1])
+    game = MatrixGame(*np.random.default_rng(0).normal(size=(2, 2, 3, 3)), prior=[0, 1])
     assert_solved(game, enumerated(game.leader_payoff[1:], game.follower_payoff[1:]))
 
 
@@ -142,14 +144,14 @@ def test_security_games_agree_with_their_matrix_form(payoffs, guards, cover_dete
 @pytest.mark.parametrize(("targets", "types"), [(8, 1), (6, 2), (4, 3)])
 @pytest.mark.parametrize("margin", [0, 0.02])
 def test_random_security_games(targets, types, margin):
-    game = security_game(np.random.default_rng(types), targets, 2, types)
+    game = random_security(types, targets, 2, types)
     value = by_programs(*as_matrices(*four(game), 2), margin=margin)
     assert_solved(game, value, margin=margin)
     assert_solved(SecurityGame(*four(game) * 1e6, 2), value * 1e6, 1e6, margin=margin * 1e6)
 
 
 def test_many_targets_keep_their_tie():
-    game = security_game(np.random.default_rng(0), 100_000, 5_000)
+    game = random_security(0, 100_000, 5_000)
     dc, du, ac, au = four(game)[:, 0]
     low, high = -1.0, 1.0
     for _ in range(60):
@@ -172,9 +174,9 @@ def test_a_margin_keeps_the_response_when_the_strategy_is_rounded():
 def test_a_time_limit_leaves_a_true_value_and_a_true_bound(kind, ticks, monkeypatch):
     rng = np.random.default_rng(3)
     game = {
-        "matrix": matrix_game(rng, 40, correlation=-0.95),
-        "types": matrix_game(rng, 6, types=6),
-        "security": security_game(rng, 15, 5, 4),
+        "matrix": random_matrix(rng, 40, correlation=-0.95),
+        "types": random_matrix(rng, 6, types=6),
+        "security": random_security(rng, 15, 5, 4),
     }[kind]
     best = solve(game).value
     monkeypatch.setattr(time, "monotonic", itertools.count(0, 100).__next__)
@@ -187,7 +189,7 @@ def test_a_time_limit_leaves_a_true_value_and_a_true_bound(kind, ticks, monkeypa
 @pytest.mark.parametrize("temperature", [1.0, 0.1, 0.005])
 @pytest.mark.parametrize("types", [1, 3])
 def test_no_point_of_a_grid_beats_the_search_against_a_quantal_follower(temperature, types):
-    game = matrix_game(np.random.default_rng(types), 3, 8, types, temperature=temperature)
+    game = random_matrix(types, 3, 8, types, temperature=temperature)
     grid = np.array([(i, j, 150 - i - j) for i in range(151) for j in range(151 - i)]) / 150
     result = solve(game)
     x = np.vstack([result.strategy, grid])
@@ -198,7 +200,7 @@ def test_no_point_of_a_grid_beats_the_search_against_a_quantal_follower(temperat
 
 
 def test_quantal_attackers():
-    game = security_game(np.random.default_rng(4), 4, 1, 2, temperature=0.05)
+    game = random_security(4, 4, 1, 2, temperature=0.05)
     dc, du, ac, au = four(game)
 
     def loss(x):

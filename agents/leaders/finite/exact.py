@@ -12,14 +12,18 @@ from stackelberg.finite.strategies import CappedSimplex
 
 
 def exact(
-    players: Players, strategies: CappedSimplex, margin: float = 0.0, deadline: float = np.inf
+    players: Players,
+    strategies: CappedSimplex,
+    margin: float = 0.0,
+    deadline: float = np.inf,
+    floor: float = -np.inf,
 ) -> Commitment:
-    """``deadline`` is on the clock of ``time.monotonic``."""
+    """``deadline`` is on the clock of ``time.monotonic``. Values up to ``floor`` may be missed."""
     if not (met := players.prior > 0).all():
         leader, follower = (type(payoff)(payoff.table[met]) for payoff in players[:2])
         players = Players(leader, follower, players.prior[met])
     if not isinstance(players.follower, CoverPayoff):
-        return MatrixSearch(players, strategies, margin, deadline).solve()
+        return MatrixSearch(players, strategies, margin, deadline, floor).solve()
     if len(players.prior) == 1 and players.follower.slope.max() <= 0:
         return origami(players, strategies.total, margin)
-    return SecuritySearch(players, strategies, margin, deadline).solve()
+    return SecuritySearch(players, strategies, margin, deadline, floor).solve()

@@ -46,7 +46,12 @@ class Search:
     """
 
     def __init__(
-        self, players: Players, strategies: CappedSimplex, margin: float, deadline: float
+        self,
+        players: Players,
+        strategies: CappedSimplex,
+        margin: float,
+        deadline: float,
+        floor: float,
     ) -> None:
         self.players, self.strategies, self.margin = players, strategies, margin
         self.deadline, self.program = deadline, Program(deadline)
@@ -55,7 +60,7 @@ class Search:
         """The leader's table in its units, weighted by the prior."""
         self.copies: Indices = np.tile(np.arange(players.leader.actions), (len(players.prior), 1))
         self.x: Array | None = None
-        self.best = self.closed = -np.inf
+        self.best, self.closed = (floor - self.origin) / self.unit, -np.inf
 
     def prunes(self, bound: float) -> bool:
         """Whether a part with this bound is dropped. The final bound then covers it."""

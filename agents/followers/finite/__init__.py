@@ -1,0 +1,1 @@
+"""Followers that learn in matrix and security games."""

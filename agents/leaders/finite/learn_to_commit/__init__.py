@@ -1,0 +1,1 @@
+"""A leader that learns its commitment from the actions of the follower."""
