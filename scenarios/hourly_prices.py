@@ -7,7 +7,7 @@ evening, and a regulator caps the mean price.
 import numpy as np
 from gymnasium.spaces import Box
 
-from stackelberg import Constraint, ContinuousGame, Pairing
+from stackelberg import Constraint, ContinuousGame, Leader, Pairing
 from stackelberg.agents import GradientFollower, ResponseModel
 from stackelberg.core.validate import Array
 
@@ -31,8 +31,16 @@ def comfort(x: Array, y: Array) -> Array:
     return -lost
 
 
-def scenario(mean_price: float = 25.0, rounds: int = 3_000) -> Pairing:
-    """mean_price: the regulator's cap, in cents for a kilowatt-hour."""
+def scenario(
+    mean_price: float = 25.0, leader: Leader | None = None, rounds: int | None = None
+) -> Pairing:
+    """mean_price: the regulator's cap, in cents for a kilowatt-hour.
+
+    rounds: by default 3,000 for ResponseModel, and 15,000 for a leader that must learn more.
+    """
+    leader = leader or ResponseModel()
+    if rounds is None:
+        rounds = 3_000 if isinstance(leader, ResponseModel) else 15_000
     total = HABIT.sum()
     game = ContinuousGame(
         leader_utility=profit,
@@ -40,9 +48,10 @@ def scenario(mean_price: float = 25.0, rounds: int = 3_000) -> Pairing:
         leader_space=Box(0.0, 80.0, (24,), dtype=np.float64),
         follower_space=Box(0.0, 4.0, (24,), dtype=np.float64),
         vectorized=True,
+        follower_gradient_y=lambda x, y: (DISCOMFORT * (HABIT - y.T)).T - x,
         limits=[Constraint(lambda x: x.mean(axis=0), high=mean_price, name="the price cap")],
         follower_constraints=[
             Constraint(lambda x, y: y.sum(axis=0), low=total, high=total, name="the daily total")
         ],
     )
-    return Pairing(game, ResponseModel(), GradientFollower(), rounds)
+    return Pairing(game, leader, GradientFollower(), rounds)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stackelberg import Leader, LeaderBriefing, Streams
+from stackelberg.agents.leaders.safeguard import Safeguard
 from stackelberg.commitments.schedules import Schedule, value_at
 from stackelberg.core import validate
 from stackelberg.core.agent import Observation
@@ -50,6 +51,7 @@ class PublishedHiC(Leader):
         self.x: Array = self.project(starts("HiC's start", self.start, briefing.action_space, rng))
         self.average = np.zeros(len(rng))
         self.watch = StepWatch("HiC", briefing.action_space, self.x)
+        self.guard = Safeguard.of(briefing, len(rng)) if getattr(briefing, "violable", 0) else None
         self._commit()
 
     def _commit(self) -> None:
@@ -69,9 +71,12 @@ class PublishedHiC(Leader):
         if self.payoff_average is not None:
             reward = reward - self.average
             self.average += (1 - self.payoff_average) * reward
+        if self.guard:
+            self.guard.see(observation, settled=True)
         if self.n > self.burn_in:
             alpha = value_at("step", self.step, self.n)
-            self.x = self.project(self.x + (alpha / self.delta * reward)[:, None] * self.signs)
+            wanted = self.x + (alpha / self.delta * reward)[:, None] * self.signs
+            self.x = self.guard.step(self.x, wanted) if self.guard else self.project(wanted)
             self.watch.add(self.x)
         self._commit()
 
@@ -79,7 +84,7 @@ class PublishedHiC(Leader):
         self.watch.check()
 
     def recommend(self) -> Array:
-        return self.x
+        return self.guard.recommend(self.x) if self.guard else self.x
 
     def report(self) -> dict[str, ArrayLike]:
         return {"commitments": np.full(len(self.x), self.n - 1)}

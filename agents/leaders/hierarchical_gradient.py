@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from stackelberg import ContinuousBriefing, Streams
 from stackelberg.agents.leaders.gradient_leader import GradientLeader
 from stackelberg.continuous.equilibrium import total_gradient
+from stackelberg.continuous.sensitivity import response_slope
 from stackelberg.core import validate
 from stackelberg.core.agent import Observation
 from stackelberg.core.boxes import bounds, units
@@ -27,7 +28,7 @@ class HierarchicalGradient(GradientLeader):
     """
 
     coupled = True
-    needs = ("utility", "follower_utility")
+    needs = ("utility", "follower_utility", "problem")
 
     def __init__(
         self, step: float | None = None, regularizer: float = 0.0, start: ArrayLike | None = None
@@ -37,7 +38,15 @@ class HierarchicalGradient(GradientLeader):
 
     def direction(self, x: Array, y: Array) -> Array:
         briefing = self.briefing
-        return total_gradient(briefing.utility, briefing.follower_utility, x, y, self.regularizer)
+        own = briefing.utility
+        if not getattr(briefing, "follower_constraints", None):
+            return total_gradient(own, briefing.follower_utility, x, y, self.regularizer)
+        slopes = self.response_slopes(x, y)
+        return np.asarray(own.gradient_x(x, y) + np.vecmat(own.gradient_y(x, y), slopes))
+
+    def response_slopes(self, x: Array, y: Array) -> Array:
+        problem, each = self.briefing.problem, zip(x, y, strict=True)
+        return np.array([response_slope(problem, *point, self.regularizer) for point in each])
 
     def begin(self, briefing: ContinuousBriefing, rng: Streams) -> None:
         super().begin(briefing, rng)
@@ -58,8 +67,10 @@ class HierarchicalGradient(GradientLeader):
             samples = at_every_scale(*bounds(space), _SAMPLES, self.looks[row])[0]
             points = briefing.project(np.where(flat[row], samples, self.x[row]))
             points = np.vstack([self.x[row], points])
-            responses = briefing.follower_utility.best_y(points, briefing.utility)
-            self.x[row] = points[briefing.utility.where_defined(points, responses).argmax()]
+            responses = briefing.problem.respond(points)
+            values = briefing.utility.where_defined(points, responses)
+            values[~briefing.problem.feasible(points, responses)] = -np.inf
+            self.x[row] = points[values.argmax()]
             self.looks[row] += 1
             # The hill may be far narrower than the box, so it starts with care.
             self.own_step.slow_down(row, 1e-3 ** (self.looks[row] / 2))

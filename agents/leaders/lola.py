@@ -31,11 +31,16 @@ class LOLA(GradientLeader):
         )
 
     def direction(self, x: Array, y: Array) -> Array:
-        own, theirs = self.briefing.utility, self.briefing.follower_utility
+        own = self.briefing.utility
+        shaping = np.vecmat(own.gradient_y(x, y), self.response_slopes(x, y))
+        gradient: Array = own.gradient_x(x, y) + shaping
+        return gradient
+
+    def response_slopes(self, x: Array, y: Array) -> Array:
+        theirs = self.briefing.follower_utility
         lookahead: float | Array | None = self.lookahead
         if lookahead is None:
-            top = np.abs(np.linalg.eigvalsh(theirs.hessian_yy(x, y))).max(axis=1, keepdims=True)
+            top = np.abs(np.linalg.eigvalsh(theirs.hessian_yy(x, y))).max(axis=1)[:, None, None]
             lookahead = np.divide(1, top, out=np.zeros_like(top), where=top > 0)
-        shaping = np.vecmat(own.gradient_y(x, y), theirs.hessian_yx(x, y))
-        gradient: Array = own.gradient_x(x, y) + lookahead * shaping
-        return gradient
+        slopes: Array = lookahead * theirs.hessian_yx(x, y)
+        return slopes

@@ -25,6 +25,8 @@ class ContinuousBriefing(LeaderBriefing):
     leader_constraints: Constraints
     """``project`` keeps to the ``limits``. These are for the leader to meet."""
     limits: Constraints
+    violable: bool
+    """Whether it observes ``violation``, of its own constraints or for lack of a response."""
     follower_utility: Utility
     follower_constraints: Constraints
     problem: Bilevel

@@ -19,6 +19,8 @@ second differences multiply the rounding of the first."""
 LOCAL, _TIGHT = 1e-3, 1e-6
 """Bounds on the product of a multiplier and its slack (Scholtes, 2001), in the last two stages."""
 _MET = 1e-7
+_SHORT_CUT = 0.2
+"""In units: a relaxed end this near a known one is likely on its way there."""
 _STALE = 0.03, 1e-6
 """Second derivatives are kept while they miss less than this share of a change in the slopes: in
 a relaxed problem, and in an exact one."""
@@ -62,7 +64,7 @@ class Conditions:
         self.free = problem.follower_constraints.equal
         self.weights = np.concatenate([[1.0], 1 / self.scales[1:][self.theirs]])
         self._seen, self._seen_slopes = np.full(self.size, np.nan), np.zeros(0)
-        self._anchor = start
+        self._anchor, self._derived = start, (b"", start)
         self._slopes, self._bends = self._second(start)
         own = max(np.abs(self._slopes[0]).max(), np.abs(self._bends[0] * unit).max()) or 1.0
         self.weights[0] /= own
@@ -70,10 +72,13 @@ class Conditions:
         self._bends[0] /= own
         self.scales[len(joint.equal) + 1 :] = own
 
-    def climb(self, relaxation: float, box: tuple[Array, Array] | None = None) -> End:
+    def climb(
+        self, relaxation: float, box: tuple[Array, Array] | None = None, known: Sequence[End] = ()
+    ) -> End:
         """A local maximum, within a ``box`` if one is given.
 
-        A large first ``relaxation`` lets the climb pass over small hills.
+        A large first ``relaxation`` lets the climb pass over small hills. A short cut is taken if
+        it leads to an end that is ``known``.
         """
         low, high = box or (self.base.low, self.base.high)
         low = np.concatenate([low, np.where(self.free, -np.inf, 0)])
@@ -85,10 +90,17 @@ class Conditions:
             1 / self.weights,
         )
         point = np.concatenate([self.start, held.multipliers[: self.k]])
-        for bound in [relaxation, *(one for one in (LOCAL, _TIGHT) if one < relaxation)]:
-            point = self._solved(self._relaxed(bound, low, high), point, 1e-2 * bound)
+        for bound in dict.fromkeys([relaxation, LOCAL]):
+            point = self._solved(self._relaxed(bound, low, high), point, bound / 10)
+        near = [one for one in known if self._is_near(point, one, _SHORT_CUT)]
+        if near:
+            end = self._solved(self._branch(point, low, high), point, 1e-9)
+            for one in near:
+                if self._is_near(end, one, 1e-4):
+                    return one
+        point = self._solved(self._relaxed(_TIGHT, low, high), point, _TIGHT / 100)
         branch = self._branch(point, low, high)
-        end = self._solved(branch, point.clip(branch.low, branch.high), 1e-11)
+        end = self._solved(branch, point, 1e-11)
         if self._broken(branch, end) <= _MET:
             unit = np.concatenate([self.unit, np.ones(self.k)])
             held = active(branch, end, unit, np.ones(1 + len(branch.equal)))
@@ -101,7 +113,14 @@ class Conditions:
     def _solved(self, program: Program, point: Array, tolerance: float) -> Array:
         unit = np.concatenate([self.unit, np.maximum(1, np.abs(point[self.size :]))])
         scales = np.ones(1 + len(program.equal))
-        return sqp(program, point, unit, scales, tolerance=tolerance)
+        return sqp(
+            program, point.clip(program.low, program.high), unit, scales, tolerance=tolerance
+        )
+
+    def _is_near(self, point: Array, end: End, within: float) -> bool:
+        return bool(
+            (np.abs(point[: self.size] - np.concatenate(end[:2])) < within * self.unit).all()
+        )
 
     def _broken(self, program: Program, point: Array) -> float:
         return float(program.excess(program.slacks(point[None])[0]).max(initial=0))
@@ -170,8 +189,13 @@ class Conditions:
         return values
 
     def _gradient(self, points: Array) -> Array:
-        slope = self.base.objective_derivatives(points[:, : self.size], self.unit)
+        slope = self._base_derivatives(points[0, : self.size])[:1]
         return np.concatenate([slope / self.scales[0], np.zeros((1, self.k))], axis=1)
+
+    def _base_derivatives(self, z: Array) -> Array:
+        if z.tobytes() != self._derived[0]:
+            self._derived = z.tobytes(), self.base.derivatives(z[None], self.unit)[0]
+        return self._derived[1]
 
     def _values(self, point: Array) -> tuple[Array, Array]:
         """The slacks of all constraints and rivals, and the slope of the follower's Lagrangian."""
@@ -190,8 +214,7 @@ class Conditions:
         if missed > stale * np.abs(change).max() + 1e-10:
             self._anchor, (self._slopes, self._bends) = z, self._second(z)
         own = np.zeros((len(self.base.equal), len(point)))
-        if len(own):
-            own[:, : self.size] = self.base.slack_derivatives(z[None], self.unit)[0]
+        own[:, : self.size] = self._base_derivatives(z)[1:]
         bends = self._bends[0] + self._bends[1:].T.dot(point[self.size :]).T
         return own / self.scales[1:, None], np.concatenate([bends, slopes[1:].T], axis=1)
 

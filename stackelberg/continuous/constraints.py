@@ -9,6 +9,7 @@ from gymnasium.spaces import Box
 from numpy.typing import ArrayLike
 
 from stackelberg.continuous.utility import off_bounds
+from stackelberg.core.agent import Observation
 from stackelberg.core.boxes import bounds, units, window
 from stackelberg.core.errors import InputError
 from stackelberg.core.validate import Array, Mask, show
@@ -107,7 +108,8 @@ class Constraints:
         """``[point, slack]``. Each finite bound gives one, and an equality only one."""
         if not self._parts:
             return x[:, :0]
-        values = np.concatenate([part(x, y) for part in self._parts], axis=1)
+        each = [part(x, y) for part in self._parts]
+        values = np.concatenate(each, axis=1) if len(each) > 1 else each[0]
         slacks: Array = (values.take(self._columns, axis=1) - self._bounds) * self._signs
         return slacks
 
@@ -116,6 +118,14 @@ class Constraints:
         broken = excess(self.slacks(x, y), self.equal)
         lengths: Array = np.sqrt(np.vecdot(broken, broken))
         return lengths
+
+    def others_violation(self, observation: Observation) -> Array:
+        """For the leader's constraints: what is left of the ``violation`` that it observes."""
+        if "violation" not in observation:
+            return np.zeros(len(observation["announced"]))
+        own = self.violation(observation["announced"], observation["response"])
+        left: Array = observation["violation"][:, 0] - own
+        return left * (left > 1e-12 * own)
 
     def breaches(self, x: Array, y: Array) -> Array:
         """``[point, slack]``: each amount as a share of the size of its constraint's terms."""
@@ -137,8 +147,13 @@ class Constraints:
     def jointly(self, *more: "Constraints") -> Program:
         """With any ``more``, as a program in ``x`` followed by ``y``."""
         n, parts = self.split, [part for part in (self, *more) if part] or [self]
+
+        def slacks(z: Array) -> Array:
+            each = [part.slacks(z[:, :n], z[:, n:]) for part in parts]
+            return np.concatenate(each, axis=1) if len(each) > 1 else each[0]
+
         return Program(
-            lambda z: np.concatenate([part.slacks(z[:, :n], z[:, n:]) for part in parts], axis=1),
+            slacks,
             np.concatenate([part.equal for part in parts]),
             self.low,
             self.high,

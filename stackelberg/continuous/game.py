@@ -136,7 +136,7 @@ class ContinuousGame(Game):
     def leader_briefing(self, coupled: bool) -> dict[str, Any]:
         problem = self._copied_problem()
         told: dict[str, Any] = {"utility": problem.leader, "limits": problem.limits}
-        told["leader_constraints"] = problem.leader_constraints
+        told |= {"leader_constraints": problem.leader_constraints, "violable": self._violable}
         if coupled:
             told["follower_utility"], told["problem"] = problem.follower, problem
             told["follower_constraints"] = problem.follower_constraints

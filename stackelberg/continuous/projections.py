@@ -29,17 +29,28 @@ class Projection:
         self.constraints, self.space = constraints, constraints.spaces[constraints.of_y]
         self.clip = Clip(self.space)
         self.unit = np.minimum(units(self.space), 1.0)
+        self._even = np.full(len(self.unit), self.unit.min())
+        self._last: tuple[object, Array] = None, self.unit
         self._hopeless: dict[bytes, Array] = {}
         """The least violation under announcements that leave no move, which is dear to find."""
 
     def __call__(self, other: Array, points: Array, metric: Array | None = None) -> Array:
         """``metric`` has the length that counts as 1 along each coordinate, by default 1."""
+        # Announcements are held for many rounds, and followers come to rest.
+        asked = other.tobytes(), points.tobytes(), metric is None or metric.tobytes()
+        if asked != self._last[0]:
+            self._last = asked, self._all(other, points, metric)
+        return self._last[1].copy()
+
+    def _all(self, other: Array, points: Array, metric: Array | None) -> Array:
         kept, constraints = self.clip(points), self.constraints
         slacks = constraints.slacks(*((other, kept) if constraints.of_y else (kept, other)))
-        broken = excess(slacks, constraints.equal)
-        metric = np.ones(len(self.unit)) if metric is None else metric
+        if not (broken := excess(slacks, constraints.equal)).any():
+            return kept
+        if (normals := self._constant_normals) is not None:
+            broken *= broken > _KEPT * np.abs(kept) @ np.abs(normals).T
         # Only the proportions matter, and differences need lengths that suit the box.
-        metric = metric * (self.unit / metric).min()
+        metric = self._even if metric is None else metric * (self.unit / metric).min()
         for row in np.flatnonzero(broken.any(axis=1)):
             kept[row] = self._projected(other[row], points[row], slacks[row], metric)
         return kept
@@ -85,11 +96,9 @@ class Limits:
 
     def __init__(self, limits: Constraints) -> None:
         self.projection = Projection(limits)
+        self._unused = limits.trial_points()[1][:1]
 
     def __call__(self, x: ArrayLike) -> Array:
         x = np.asarray(x, dtype=np.float64)
         rows = x.reshape(-1, x.shape[-1])
-        unused = Clip(space := self.projection.constraints.spaces[1])(
-            np.zeros((len(rows), *space.shape))
-        )
-        return self.projection(unused, rows).reshape(x.shape)
+        return self.projection(self._unused.repeat(len(rows), axis=0), rows).reshape(x.shape)

@@ -62,14 +62,15 @@ def jacobian(
     count, n = points.shape
     step = points + np.minimum(step, (high - low) / 4) - points
     first = np.where(points + step > high, -step, step)
-    lopsided = (points - first < low) | (points - first > high)
+    other = points - first
+    lopsided = (other < low) | (other > high)
     nodes = points.repeat(2 * n + 1, axis=0).reshape(count, -1)
     nodes[:, n : n * (n + 1) : n + 1] += first
-    nodes[:, n * (n + 1) :: n + 1] += np.where(lopsided, 2 * first, -first)
-    values = function(nodes.reshape(-1, n)).reshape(count, 2 * n + 1, -1)
-    rises = (values[:, 1:] - values[:, :1]).swapaxes(1, 2)
-    rises = rises[..., :n] * (1 + 3 * lopsided[:, None]) - rises[..., n:]
-    return values[:, 0], rises / (2 * first + (first == 0))[:, None]
+    nodes[:, n * (n + 1) :: n + 1] = np.where(lopsided, points + 2 * first, other)
+    values = function(nodes.reshape(-1, n)).reshape(count, 2 * n + 1, -1).swapaxes(1, 2)
+    centre, span = values[..., :1], np.where(first, first + first, 1.0)[:, None]
+    near = (values[..., 1 : n + 1] - centre) * np.where(lopsided, 4.0, 1.0)[:, None]
+    return values[..., 0], (near - (values[..., n + 1 :] - centre)) / span
 
 
 def quadratic(values: Callable[[Array], Array], n: int) -> tuple[Array, Array]:

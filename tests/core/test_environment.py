@@ -9,7 +9,7 @@ from gymnasium.spaces import Box
 from pettingzoo.test import api_test, parallel_api_test, parallel_seed_test
 from pettingzoo.utils import parallel_to_aec
 
-from stackelberg import ContinuousGame, Game, StackelbergEnv
+from stackelberg import Constraint, ContinuousGame, Game, StackelbergEnv
 
 BOX = Box(0.0, 1.0, (1,), dtype=np.float64)
 
@@ -51,6 +51,24 @@ def test_pettingzoo_accepts_the_environment_without_a_warning(kind):
 @pytest.mark.parametrize("kind", KINDS)
 def test_observations_lie_in_their_spaces(kind):
     api_test(parallel_to_aec(StackelbergEnv(small_game(kind)[0], rounds=5)), num_cycles=10)
+
+
+@pytest.mark.parametrize("coupled", [False, True])
+def test_only_a_coupled_leader_can_reach_the_followers_constraints(coupled):
+    def secret(x, y):
+        return y[0] - x[0]
+
+    space, own = Box(0.0, 1.0, (1,), np.float64), Constraint(lambda x, y: y[0], high=0.9)
+    game = ContinuousGame(
+        np.dot,
+        np.vdot,
+        space,
+        space,
+        limits=Constraint(np.sum, high=0.9),
+        follower_constraints=Constraint(secret, high=0),
+        leader_constraints=own,
+    )
+    assert any(one is secret for one in handed_to_the_leader(game, coupled)) == coupled
 
 
 @pytest.mark.parametrize("coupled", [False, True])

@@ -27,6 +27,7 @@ class Climber:
         self.climbs = self.failures = self.kinks = 0
         self.heights: list[float] = []
         """Of the smooth peaks, some of which may have been no best response."""
+        self.ends: list[End] = []
         self.met: list[Point] = []
         self.rivals: list[Rival] = []
         self.refuted: list[tuple[Array, list[Rival]]] = []
@@ -81,12 +82,27 @@ class Climber:
         self.failures += 1
         self.kinks += not end.smooth
 
+    def tidy(self) -> None:
+        """Prefer round numbers to a best point that leads them by no more than tolerances give."""
+        judge = self.judge
+        if (best := judge.best) is None or best.violation:
+            return
+        unit = self.sampler.unit_at(np.concatenate(best[:2]))
+        x = rounded(best.x, unit[: self.n], self.joint, 1e-6)
+        if (x != best.x).any():
+            judge.best = None
+            judge.confirmed(x)
+            if not self._reached(best, 10):
+                judge.best = best
+
     def _end(self, z: Array, rivals: list[Rival], relaxation: float) -> End:
         """It climbs on in new units where the first did not suit the end."""
         unit = self.sampler.unit_at(z)
         if reduced.suits(self.problem):
             return reduced.climb(self.problem, z[: self.n], unit[: self.n])
-        end = Conditions(self.problem, z, unit, rivals).climb(relaxation)
+        end = Conditions(self.problem, z, unit, rivals).climb(relaxation, known=self.ends)
+        if any(end is one for one in self.ends):
+            return end
         for _ in range(3):
             before, unit = unit, self.sampler.unit_at(z := np.concatenate(end[:2]))
             if not end.met or np.abs(z).max() > 1e13 or np.abs(np.log10(unit / before)).max() < 1:
@@ -121,5 +137,7 @@ class Climber:
         self.kinks += not end.smooth
         if not (end.smooth and end.level):
             self.failures += 1
-        elif not self.has_proven(claim):
-            self.heights.append(claim.value)
+            return
+        if not any(end is one for one in self.ends):
+            self.ends.append(end)
+            self.heights += [claim.value] * (not self.has_proven(claim))

@@ -11,7 +11,7 @@ from stackelberg.continuous.bilevel import Bilevel
 from stackelberg.core.boxes import bounds
 from stackelberg.core.validate import Array
 from stackelberg.optimize.constrained.feasible import MET, breach, restore
-from stackelberg.optimize.constrained.peak import ascend
+from stackelberg.optimize.constrained.sqp import sqp
 from stackelberg.optimize.constrained.ties import ACCEPTED
 from stackelberg.optimize.sampling import at_every_scale
 
@@ -43,6 +43,7 @@ class Judge:
         low, high = bounds(problem.follower.follower_space)
         self.pool = at_every_scale(low, high, _POOL[not problem.convex])[0]
         self.known: list[Array] = []
+        self._carried: dict[bytes, tuple[Array, Array]] = {}
         self.best: Point | None = None
         self.failure: NoResponseError | None = None
         self.misled = False
@@ -81,7 +82,8 @@ class Judge:
         """It may ``carry`` one that leaves the follower no move to where the follower has some."""
         if self.cheap:
             return self.verdicts(x)
-        x, y = x.copy(), np.empty((len(x), len(unit)))
+        x = x[np.sort(np.unique(x, axis=0, return_index=True)[1])]
+        y = np.empty((len(x), len(unit)))
         for row, one in enumerate(x):
             y[row], met = self.guess(one, unit)
             if carry and not met:
@@ -89,7 +91,11 @@ class Judge:
                 z = restore(theirs, z, theirs.unit_at(z, self.problem.limits.unit))[0]
                 x[row] = self.project(z[None, : len(one)])[0]
                 self.known.append(z[len(one) :])
-                y[row] = self.guess(x[row], unit)[0]
+                # In one dimension all are carried to the same two ends.
+                key = x[row].astype(np.float32).tobytes()
+                if key not in self._carried:
+                    self._carried[key] = x[row].copy(), self.guess(x[row], unit)[0]
+                x[row], y[row] = self._carried[key]
         return self.verdicts(x) if self.misled else self.points(x, y)
 
     def guess(self, x: Array, unit: Array) -> tuple[Array, bool]:
@@ -99,13 +105,19 @@ class Judge:
         broken = np.linalg.norm(program.excess(columns[:, 1:]), axis=1)
         start = moves[np.lexsort((-columns[:, 0], broken * (broken > MET)))[0]]
         unit = np.maximum(unit, program.unit_at(start, unit))
-        start, met = restore(program, start, unit)
-        stride = 1.0 if self.problem.convex else 0.1
-        peak = ascend(program, start, unit, stride, tolerance=1e-10) if met else None
-        if peak is None or np.abs(peak.point).max() > 1e13:
-            return start, met
-        self.known.append(peak.point)
-        return peak.point, True
+        start, met = restore(program, start, unit, exact=1e-11)
+        if not met:
+            return start, False
+        end = sqp(program, start, unit, stride=1.0 if self.problem.convex else 0.1, tolerance=1e-9)
+        end, met = restore(program, end, program.unit_at(end, unit), exact=1e-11)
+        if (
+            not met
+            or np.abs(end).max() > 1e13
+            or np.diff(program.objective(np.array([start, end]))) < 0
+        ):
+            return start, True
+        self.known.append(end)
+        return end, True
 
     def lead(self, x: Array, y: Array, other: Array, unit: Array) -> float:
         """By what share of its scale the follower does better with ``other`` than with ``y``."""

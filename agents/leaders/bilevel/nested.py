@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from stackelberg.agents.leaders.bilevel.edges import rounded
 from stackelberg.agents.leaders.bilevel.judge import Judge, Point
 from stackelberg.core.validate import Array
 
@@ -36,10 +35,6 @@ def polish(
         gained = judge.best.rank > (-before.violation, before.value + 1e-6 * abs(before.value))
         if n == 1 or (attempt and not gained):
             break
-    best = judge.best
-    x = rounded(best.x, unit_at(np.concatenate(best[:2]))[:n], judge.problem.relaxation(), 1e-5)
-    if (x != best.x).any():
-        judge.confirmed(x)
 
 
 def _simplex(

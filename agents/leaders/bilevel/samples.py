@@ -8,7 +8,7 @@ from stackelberg.core.boxes import units
 from stackelberg.core.validate import Array
 from stackelberg.optimize.sampling import at_every_scale, spread
 
-_DRAWN = 5, 16
+_DRAWN = 4, 16
 """The announcements of a round: if the referee takes them one by one, and if together."""
 _TOO_WIDE = 30.0
 """A box is searched whole unless it is this many times as wide as the best point is far out."""

@@ -55,6 +55,7 @@ class Search:
         if judge.best and (climber.rough or not climber.has_proven(judge.best)):
             others = self.samples + climber.met if climber.rough or judge.best.violation else []
             polish(judge, others, self.sampler.unit_at, self.effort)
+        climber.tidy()
         return self._answer()
 
     def _wanted(self) -> float:

@@ -1,9 +1,12 @@
 """A leader that needs only its own payoffs, and no settings."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from stackelberg import InputError, Leader, LeaderBriefing, Streams
+from stackelberg.agents.leaders.model_based.merit import Merit
 from stackelberg.agents.leaders.model_based.search import Phase, Search
 from stackelberg.commitments.commitment import Commitment, Settled
 from stackelberg.core import validate
@@ -54,7 +57,9 @@ class TrustRegionLeader(Leader):
         self.x = briefing.project(starts("the leader's start", self.start, space, rng))
         self.shifts, self.made = rng.random(len(self.free)), np.zeros(seeds, dtype=int)
         responses = getattr(briefing, "response_space", None)
-        self.commitment = Commitment(responses, responses=self.known is not None)
+        own = vars(briefing)["leader_constraints"] if getattr(briefing, "violable", False) else None
+        self.merit = None if own is None else Merit(own, self.x)
+        self.commitment = Commitment(responses, responses=self.known is not None or bool(own))
         self.commitment.tolerance = np.full(seeds, np.inf)
         self.commitment.patience = np.full(seeds, float(_SHORTEST))
         self.closing, self.turn = briefing.rounds - max(1, briefing.rounds // _CLOSING), 0
@@ -74,7 +79,10 @@ class TrustRegionLeader(Leader):
             given, explore, self.turn = given or sweep > 0, False, self.turn + 1
         low, high, unit = (part[self.columns] for part in (*bounds(space), units(space)))
         domain = Domain(low, high, unit, self._project)
-        region = TrustRegion(domain, len(self.x), self.outputs, self.known)
+        outputs = self.outputs + (self.merit.columns if self.merit else 0)
+        region = TrustRegion(domain, len(self.x), outputs, self.known)
+        if self.merit:
+            self.merit.searched = self.columns
         shifts, start = self.shifts[:, : len(self.columns)], self.x[:, self.columns]
         self.search = Search(region, start, shifts, rounds, given, explore)
 
@@ -101,10 +109,19 @@ class TrustRegionLeader(Leader):
         return self.x
 
     def observe(self, observation: Observation, reward: Array) -> None:
-        if ended := self.commitment.add(reward, observation.get("response")):
-            self.learn(ended, ended.payoff[:, None])
+        if ended := self.hold(reward, observation.get("response")):
+            payoff, rows = ended.payoff, ended.rows
+            if self.merit:
+                payoff = payoff + self.merit.penalty_at(rows, self.x[rows], ended.response)
+            self.learn(ended, payoff[:, None], observation)
 
-    def learn(self, ended: Settled, outputs: Array) -> None:
+    def hold(self, payoff: Array, y: Any) -> Settled | None:
+        """Add a round to the commitments. Under constraints it is the merit that must settle."""
+        if self.merit and self.merit.constraints:
+            payoff = payoff - self.merit.penalty_at(slice(None), self.x, y)
+        return self.commitment.add(payoff, y)
+
+    def learn(self, ended: Settled, outputs: Array, observation: Observation) -> None:
         """Take in the commitments that have ended, and choose the next for those seeds."""
         rows, search, commitment = ended.rows, self.search, self.commitment
         played, rounds, state = commitment.round, self.briefing.rounds, search.region.state
@@ -114,7 +131,12 @@ class TrustRegionLeader(Leader):
         # Noise could absorb any number of rounds. A model's points may take half of those so far.
         share = min(max(played, rounds / 64), rounds / 2) / (4 * len(self.columns) + 4)
         state.deviation[rows] = commitment.noise(rows)
+        if merit := self.merit:
+            blocked = merit.constraints.others_violation(observation)[rows]
+            outputs = merit.take_in(search, rows, self.x[rows], ended.response, outputs, blocked)
         search.tell(ended, outputs, played, max(share, _SHORTEST))
+        if merit:
+            merit.review(search, rows, self.placed(rows, search.best[rows]))
         self.x = self.x.copy()
         self.x[rows] = self.placed(rows, search.point[rows])
         phase = search.phase[rows]
@@ -128,7 +150,10 @@ class TrustRegionLeader(Leader):
         commitment.hold(rows[phase == Phase.WATCH], max(played / 16, 2))
 
     def recommend(self) -> Array:
+        if self.merit:
+            return self.briefing.project(self.merit.recommend())
         return self.placed(slice(None), self.search.best.copy())
 
     def report(self) -> dict[str, ArrayLike]:
-        return {"converged": self.search.located, "commitments": self.made}
+        converged = self.search.located & (self.merit.trusted if self.merit else True)
+        return {"converged": converged, "commitments": self.made}

@@ -29,23 +29,26 @@ class ResponseModel(TrustRegionLeader):
 
     def known(self, rows: Rows, points: Array, responses: Array) -> Array:
         x, space = self.placed(rows, points), self.briefing.response_space
-        y = clip(responses, *bounds(space))
+        y = clip(responses[..., : space.shape[0]], *bounds(space))
         with np.errstate(all="ignore"):
             values = self.briefing.utility.where_defined(
                 *(a.reshape(-1, a.shape[2]) for a in (x, y))
             )
-        return values.reshape(points.shape[:2])
+        penalty = self.merit.penalty_at(rows, x, y) if self.merit else 0.0
+        return values.reshape(points.shape[:2]) - penalty
 
     def observe(self, observation: Observation, reward: Array) -> None:
         played = observation["response"]
         payoff, y = self._payoff(self.x, self.foresight(played), played)
-        if ended := self.commitment.add(payoff, y):
+        if ended := self.hold(payoff, y):
             rows = ended.rows
             self.foresight.renew(rows)
             # Once the peak is located, the points lie too close together to show slopes well.
             wide = rows[self.search.leading[rows] & ~self.search.located[rows]]
-            self.learn(ended, np.column_stack(self._payoff(self.x[rows], ended.response, y[rows])))
-            self.jacobian[np.ix_(wide, self.columns)] = self.search.region.state.jacobian[wide]
+            outputs = np.column_stack(self._payoff(self.x[rows], ended.response, y[rows]))
+            self.learn(ended, outputs, observation)
+            fitted = self.search.region.state.jacobian[wide, :, : y.shape[1]]
+            self.jacobian[np.ix_(wide, self.columns)] = fitted
 
     def _payoff(self, x: Array, forecast: Array, otherwise: Array) -> tuple[Array, Array]:
         """The utility and the response. A forecast may stray to where the utility has no value."""

@@ -77,7 +77,7 @@ class Search:
             self.point[drawn] = self.region.domain.project(drawn, self.point[drawn])
         if (watches := phase == Phase.WATCH).any():
             margin = 6 * np.hypot(errors, self.error[rows]) + 1e-4 * self.relief[rows]
-            self._restart(rows[watches & (np.abs(values - self.value[rows]) > margin)])
+            self.restart(rows[watches & (np.abs(values - self.value[rows]) > margin)])
 
     def _climb(self, s: State, played: int) -> None:
         region, rows = self.region, s.row
@@ -115,7 +115,7 @@ class Search:
             # A climb can stall on a kink or a cliff, so it starts again until it stays put.
             moved = ~self._near(self.best[rows], self.checked[rows], _LOCATED / 10)
             again = ended & ((s.setbacks > 2) | s.sheer) & moved & ~s.flat & (region.n <= _CHECKED)
-            self._restart(rows[again])
+            self.restart(rows[again])
             done = rows[ended & ~again]
             self.phase[done], self.tolerance[done] = Phase.WATCH, np.inf
             self.point[done] = self.best[done]
@@ -135,7 +135,8 @@ class Search:
             (np.abs(points - others) < widths * self.region.scale(points)).all(axis=1)
         )
 
-    def _restart(self, rows: Rows) -> None:
+    def restart(self, rows: Rows) -> None:
+        """Climb afresh from the best point."""
         if len(rows):
             # An edge is traced best from afar, and a kink from near.
             radius = np.where(self.region.state.sheer[rows, None], _WIDE, _NARROW) / 4

@@ -74,11 +74,22 @@ def shortest_step(
 
     It is Lawson and Hanson's reduction of least distance to non-negative least squares.
     """
-    axes, normals, equal = np.eye(len(point)), normals * unit, program.equal
+    normals, equal = normals * unit, program.equal
     sizes = np.sqrt(np.vecdot(normals, normals)) + 1e-300
     normals, slacks = normals / sizes[:, None], slacks / sizes
-    rows = np.concatenate([normals, -normals[equal], axes, -axes])
     low, high = (program.low - point) / unit, (program.high - point) / unit
+    if np.count_nonzero(broken := equal | (slacks < 0)) == 1:
+        # Most often one constraint is broken, and going straight to it breaks no other.
+        straight = -slacks[broken] @ normals[broken]
+        others = (slacks + normals @ straight)[~broken]
+        if (
+            0 < np.abs(straight).max() < 1e30
+            and (others >= 0).all()
+            and ((low <= straight) & (straight <= high)).all()
+        ):
+            return np.asarray(straight * unit)
+    axes = np.eye(len(point))
+    rows = np.concatenate([normals, -normals[equal], axes, -axes])
     needed = np.concatenate([-slacks, slacks[equal], low, -high])
     if not 0 < (most := needed.max()) < 1e30:
         return None

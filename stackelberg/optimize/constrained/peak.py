@@ -77,12 +77,10 @@ def null_space(rows: Array) -> Array:
     return basis
 
 
-def ascend(
-    program: Program, start: Array, unit: Array, stride: float = 1.0, tolerance: float = 1e-13
-) -> Peak | None:
+def ascend(program: Program, start: Array, unit: Array, stride: float = 1.0) -> Peak | None:
     """One run of SLSQP, without proof. It is None if nothing feasible was reached."""
     scales = program.scales(start, unit)
-    end = sqp(program, start, unit, scales, stride=stride, tolerance=tolerance)
+    end = sqp(program, start, unit, scales, stride=stride)
     ends = [restore(program, end, program.unit_at(end, unit))]
     ends.append((start, breach(program, start, program.unit_at(start, unit)) <= MET))
     values = program.objective(np.array([end for end, _ in ends]))
