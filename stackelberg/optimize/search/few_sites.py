@@ -81,10 +81,10 @@ def _exchange(pool: Pool, smaller: list[Design], evaluations: float) -> None:
         if base is None:
             return
         tried.add(limits.used(base).tobytes())
-        _add_site(pool, base, _EACH_BASE * evaluations)
+        add_site(pool, base, _EACH_BASE * evaluations, _PEAKS)
 
 
-def _add_site(pool: Pool, base: Array, evaluations: float) -> None:
+def add_site(pool: Pool, base: Array, evaluations: float, peaks: int) -> None:
     """Scan the most promising coordinates one by one, and climb from the best peaks."""
     local, scales, until = pool.local, pool.local.scales, pool.local.spent + evaluations
     rays = (
@@ -95,6 +95,6 @@ def _add_site(pool: Pool, base: Array, evaluations: float) -> None:
     scan = Scan(base, local.judge(base), rays, limits, ceiling, _LEAST * scales.amount)
     while local.spent < until and not scan.finished:
         scan.tell(local.judge(scan.ask()))
-    for x, _ in scan.peaks(_PEAKS):
+    for x, _ in scan.peaks(peaks):
         pool.climb(x)
         pool.climb(x, MILD_SMOOTHING)

@@ -11,7 +11,7 @@ import numpy as np
 
 from stackelberg.core.validate import Array
 from stackelberg.optimize.search.continuation import FINAL, LocalSearch
-from stackelberg.optimize.search.few_sites import grow
+from stackelberg.optimize.search.few_sites import add_site, grow
 from stackelberg.optimize.search.memetic import Pool, run, vary
 from stackelberg.optimize.search.objective import Design, Objective
 
@@ -19,6 +19,8 @@ _AGREEING_RUNS = 3
 """Once so many independent runs have ended at the best design, no more are made."""
 _MIXING = 0.25
 """The share of a run that is spent after it on mixing its designs with those of earlier runs."""
+_SCANNING, _SCANNED_PEAKS = 0.15, 2
+"""The first run's share for single large amounts, which continuation can miss, and its starts."""
 _FEW_SITES = 2
 """For so few sites, one run without the limit is guide enough."""
 _IDLE, _NEGLIGIBLE = 1e-10, 1e-6
@@ -49,7 +51,8 @@ def search(
         if not (limits.high > limits.low).any() or most == 0:
             return [local.nothing]
         pool = Pool(local, replace(limits, max_sites=None))
-        run(pool, [*starts, limits.low], evaluations)
+        add_site(pool, limits.low, _SCANNING * evaluations, _SCANNED_PEAKS)
+        run(pool, [*starts, limits.low], (1 - _SCANNING) * evaluations)
         if most is None:
             _restart(pool, evaluations, runs)
         else:
