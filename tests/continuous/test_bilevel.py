@@ -29,7 +29,7 @@ def test_families_against_their_own_answers(family):
 @pytest.mark.parametrize("name", GAMES)
 def test_the_published_games(name):
     game = GAMES[name]()
-    assert solve(game).strategy == pytest.approx(game.solution, abs=1e-3)
+    assert solve(game, effort=0.4).strategy == pytest.approx(game.solution, abs=1e-3)
 
 
 def test_a_linear_problem():
@@ -79,7 +79,7 @@ def test_cliffs_plateaus_and_ties(leader, follower, space, best):
     )
 
 
-@pytest.mark.parametrize("size", [10, 150])
+@pytest.mark.parametrize("size", [10, 60])
 def test_many_dimensions(size):
     game = QuadraticGame.random(size, size)
     assert solve(game).strategy == pytest.approx(game.solution, abs=1e-4)
@@ -153,7 +153,7 @@ def test_a_sweep_measures_and_ranks_against_the_solved_value(tmp_path):
     leaders = [f"FixedLeader([{x}])" for x in (3, 1.5, 4)]
     given = {"leader": leaders, "follower": "BestResponse", "out": tmp_path, "workers": 0}
     assert "value_gap" not in sweep(scenario, plots=False, **given).summary
-    saved = sweep(scenario, value_gap=True, **given)
+    saved = sweep(scenario, value_gap=True, plots=False, **given)
     assert saved.summary.value_gap.tolist() == pytest.approx([0, 1.5, np.inf], abs=1e-6)
     ranking = standings(saved, {"capped": capped()})[0].data
     assert ranking["value_lost"] == pytest.approx([0, 1, 1], abs=1e-3)

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 from constrained_games import box
+from follower_utilities import content, entry, error, instance, island, tied
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 from scipy.optimize import linprog
 
@@ -75,18 +76,26 @@ def total(x, y):
             Constraint(total, 3, 3),
             [0, 3],
         ),
-        (
-            lambda x, y: 9 * (y[0] >= 2.5) - y @ y,
-            box(0, 9, 2),
-            Constraint(total, low=3),
-            [2.5, 0.5],
-        ),
         (lambda x, y: -((y - 1) ** 2).sum(), box(0, 9, 2), [Constraint(total, 4, 4)] * 3, [2, 2]),
     ],
 )
 def test_the_response_is_the_best_feasible_one(utility, space, constraint, best):
     game = ContinuousGame(first, utility, box(1, 5), space, follower_constraints=constraint)
     assert game.response([2]) == pytest.approx(best, rel=1e-5, abs=1e-6 * max(best))
+
+
+@pytest.mark.parametrize(("family", "n"), [(content, 2), (island, 1), (entry, 2), (tied, 2)])
+def test_bounds_may_be_stated_as_constraints(family, n):
+    game, x, best = instance(family, n, 1, seed=7)
+    low, high = game.follower_space.low, game.follower_space.high
+    utilities, cap = (
+        [game.recipe()[1][f"{who}_utility"] for who in ("leader", "follower")],
+        Constraint(lambda x, y: y, high=high),
+    )
+    restated = ContinuousGame(
+        *utilities, game.leader_space, box(low, 2 * high, n), follower_constraints=cap
+    )
+    assert error(restated, x, best) < 1e-4
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -29,6 +29,8 @@ class Climber:
         """Of the smooth peaks, some of which may have been no best response."""
         self.ends: list[End] = []
         self.met: list[Point] = []
+        self.leads: list[Point] = []
+        """Responses that refuted a climb, and are better starts than its own."""
         self.rivals: list[Rival] = []
         self.refuted: list[tuple[Array, list[Rival]]] = []
         """Ends that were no best response, each with the rivals that its climb went on to meet."""
@@ -78,7 +80,8 @@ class Climber:
             self.rivals += rivals[-1:] * (not self.problem.follower_constraints)
             self.refuted.append((z, rivals))
             self.met += judge.points(x[None], other[None])
-            start = max(start, self.met[-1], key=lambda point: point.value)
+            if cut == 0 and self.met[-1].value > start.value:
+                self.leads.append(self.met[-1])
         self.failures += 1
         self.kinks += not end.smooth
 

@@ -10,6 +10,8 @@ from stackelberg.core.validate import Array
 _STARTS = 3
 _CALLS = 60
 """Responses for each coordinate and one more, in the last search. The others take a third."""
+_COARSE, _FINE = (5e-3, np.inf), (1e-4, 1e-8)
+"""A simplex has converged when its points, and its values, are this near in their units."""
 _PENALTY = 1e2
 """For a violation, in units of the utility over those of the constraint."""
 
@@ -27,11 +29,11 @@ def polish(
             starts.append(point)
     calls = _CALLS * (min(n, 10) + 1) * max(effort, 0.1)
     for start in starts:
-        _simplex(judge, start, unit_at, 0.1, 1e-3, calls / 3)
+        _simplex(judge, start, unit_at, 0.1, _COARSE, calls / 3)
     # A simplex can collapse on a ridge, so it starts again while that gains.
     for attempt in range(4):
         before = judge.best
-        _simplex(judge, before, unit_at, 0.02, 1e-9, calls)
+        _simplex(judge, before, unit_at, 0.02, _FINE, calls)
         gained = judge.best.rank > (-before.violation, before.value + 1e-6 * abs(before.value))
         if n == 1 or (attempt and not gained):
             break
@@ -42,7 +44,7 @@ def _simplex(
     start: Point,
     unit_at: Callable[[Array], Array],
     size: float,
-    tolerance: float,
+    tolerances: tuple[float, float],
     calls: float,
 ) -> None:
     from scipy.optimize import minimize
@@ -66,8 +68,8 @@ def _simplex(
     options = {
         "initial_simplex": simplex,
         "maxfev": int(calls),
-        "xatol": tolerance,
-        "fatol": np.inf,
+        "xatol": tolerances[0],
+        "fatol": tolerances[1],
     }
     minimize(loss, simplex[0], method="Nelder-Mead", options=options | {"adaptive": n > 2})  # type: ignore[call-overload]
     for point in sorted(met, key=lambda point: point.rank, reverse=True)[:1]:

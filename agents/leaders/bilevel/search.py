@@ -47,7 +47,8 @@ class Search:
         for turn in count():
             points = self._sampled(turn)
             self.samples += points
-            for point in self._starts(points, turn):
+            leads = [point for point in climber.leads if point.value not in self.tried]
+            for point in self._starts(points, turn) + leads[-1:]:
                 self.tried.add(point.value)
                 climber.climb(point, _RELAXATIONS[climber.climbs % len(_RELAXATIONS)])
             if max(climber.climbs, turn) >= self._wanted():

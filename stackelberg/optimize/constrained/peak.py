@@ -17,6 +17,8 @@ _STATIONARY, _SLOPING = 1e-6, 3e-10
 """Scaled slopes: one that is level enough for a proof, and the least that rounding leaves clear."""
 _FLAT = 1e-4
 """Differences cannot tell a smaller scaled curvature from zero."""
+_DROWNED = 1e-9
+"""Where rounding is this share of the objective's scale, it could hide a kink."""
 _BEND_STEP = 1e-4
 _MOST_DIMENSIONS = 60
 """Beyond this, a Hessian by differences costs more than breaking ties that may not exist."""
@@ -124,7 +126,7 @@ def _examined(program: Program, point: Array, unit: Array) -> tuple[Peak, bool]:
     held, noise = active(program, point, unit, scales), ROUNDING * abs(value) / scales[0]
     k, level = len(program.equal), np.abs(held.residual).max() <= _STATIONARY + 1e6 * noise
     weights = np.concatenate([[1.0], held.multipliers[:k]]) / scales
-    if not is_smooth(program, point, unit, weights):
+    if noise > _DROWNED or not is_smooth(program, point, unit, weights):
         return Peak(point, value, unit, scales[0]), False
     at_low, at_high = held.firm[k:].reshape(2, -1)
     low = np.where(at_high, program.high, program.low)

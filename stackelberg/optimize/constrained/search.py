@@ -24,6 +24,7 @@ outside the constraints, and a higher one makes a sharper ridge to follow."""
 _HEADROOM = 10.0
 """Outside the constraints the objective is capped, as it may outgrow any penalty."""
 _CONTENDERS = 4
+_NEAR = (1e-3, 3e-2)
 
 
 class ConstrainedSearch:
@@ -69,7 +70,9 @@ class ConstrainedSearch:
         if kept is not program and breach(program, first.point, first.unit) > 1e3 * MET:
             return first.point
         peaks = [first]
-        if not (convex and concave and first.proven):
+        if not (
+            convex and concave and first.proven and (first.unique or _is_quadratic(kept, first))
+        ):
             peaks = self._thorough(kept, first, convex and concave, marks, favour.objective)
         best = max(peaks, key=lambda peak: peak.value)
         if seen is not None:
@@ -82,6 +85,11 @@ class ConstrainedSearch:
         self, program: Program, first: Peak, concave: bool, marks: Array, liking: Map
     ) -> list[Peak]:
         peaks, row = [first], np.zeros(1, dtype=np.intp)
+        if not concave and np.mean(program.objective(self.points) == first.value) > 0.5:
+            # A penalty would hide that the objective is flat, and so needs a dense sample.
+            plain = Problem(_by_row(program.objective), program.low, program.high, self.width)
+            found = self.search(plain._replace(marks=marks), row).best()
+            peaks += _polished(program, found.point[0], first.unit)
         for penalty in _PENALTIES:
             best = max(peaks, key=lambda peak: peak.value)
             values = _by_row(_penalised(program, best, penalty))
@@ -97,14 +105,26 @@ class ConstrainedSearch:
             top = max(peaks, key=lambda peak: peak.value)
             if ends.value.max() <= top.value + 1e-7 * top.scale:
                 break
-        if not top.proven or len(self.width) == 1:
+        if not top.unique or len(self.width) == 1:
             ends = ends[ends.value <= top.value + 1e-7 * top.scale]
-            ends += problem.start(row, top.point[None], top.unit / 10)
+            # Level ground around the top shows only if some of its points are among the ends.
+            near = np.vstack([top.point, *(program.around(top.point, r * top.unit) for r in _NEAR)])
+            ends += problem.start(row.repeat(len(near)), near, top.unit / 10)[
+                problem.at(row.repeat(len(near)), near) <= top.value
+            ]
             tie = break_ties(self.search, problem._replace(ascent=None), _by_row(liking), ends)
             point, met = restore(program, tie.point[0], top.unit)
             if met:
                 peaks.append(Peak(point, program.objective(point[None])[0], top.unit, top.scale))
         return peaks
+
+
+def _is_quadratic(program: Program, peak: Peak) -> bool:
+    """Whether the objective is so along some lines from a peak. Then no kink bounds its ties."""
+    ends = program.around(peak.point, 3 * peak.unit)
+    points = peak.point + np.linspace(0, 1, 4)[:, None, None] * (ends - peak.point)
+    values = program.objective(np.concatenate(points)).reshape(4, -1)
+    return bool(np.abs(np.diff(values, 3, axis=0)).max() <= 1e-10 * np.abs(values).max())
 
 
 def _polished(program: Program, point: Array, unit: Array) -> list[Peak]:
