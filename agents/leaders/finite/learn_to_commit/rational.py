@@ -6,6 +6,7 @@ from stackelberg import FiniteBriefing
 from stackelberg.agents.leaders.finite.exact import exact
 from stackelberg.agents.leaders.finite.learn_to_commit.prior import tables_at
 from stackelberg.agents.leaders.finite.learn_to_commit.version_space import VersionSpace
+from stackelberg.agents.leaders.finite.quantal import scattered
 from stackelberg.core.validate import Array, Indices, Mask
 from stackelberg.finite.payoffs import CoverPayoff
 from stackelberg.finite.response import Players
@@ -17,6 +18,8 @@ _DRAWS = 48
 """The tables that judge the candidates for a round."""
 _BLENDS = np.array([0.01, 0.05, 0.15, 0.4, 0.7, 1.0])[:, None]
 """The candidates lie these shares of the way from a drawn table's optimum to a safer point."""
+_LONG_SHOTS = 1_500
+"""Random candidates for a round, times the follower's types and actions."""
 _WIDEST = 1.6
 """A drawn table may lie this much further out than it should, in case the prior is wrong."""
 _PATIENCE = 1.02
@@ -96,14 +99,32 @@ class RationalModel:
         except np.linalg.LinAlgError:  # No payoffs agree with all the responses.
             self.refuted = True
             return self.best, 1
-        if (x := self._trial(draws)) is None:
+        least = self.value + _WORTHWHILE * self.own.range
+        if (points := self._near_optimum(draws, least)) is None:
             self.rest *= _PATIENCE
+            points = self._long_shots()
+        taken = tables_at(self.own, draws, points).argmax(axis=-1)[..., None]
+        paid = np.take_along_axis(self.own(points)[:, None], taken, axis=-1)[..., 0]
+        improvements = np.maximum(paid @ self.prior - least, 0.0).mean(axis=1)
+        x = points[chosen := improvements.argmax()].copy()
+        if not improvements[chosen] or UNSEEN not in self.tried.get(x.tobytes(), [UNSEEN]):
             return self.best, int(self.rest)
+        self.hoped = paid[chosen, (paid[chosen] @ self.prior).argmax()]
         return x, int(1 / _RAREST)
 
-    def _trial(self, draws: Array) -> Array | None:
-        """Of the points near the first draw's optimum, the one of most expected improvement."""
-        own, mean, least = self.own, self.tables(), self.value + _WORTHWHILE * self.own.range
+    def _long_shots(self) -> Array:
+        """Points that would pay well under some response. Judged by all draws, they find the
+        regions that are too unlikely for one draw to show."""
+        own, rng = self.own, self.rng
+        count = max(1, _LONG_SHOTS // (own.types * own.actions))
+        wished = rng.integers(own.actions, size=(count, own.types, 1)) == np.arange(own.actions)
+        tops = self.strategies(1e3 / own.range * own.pull_back(wished * self.prior[:, None]))
+        others = scattered(self.strategies, own.size, count, rng)
+        return self.strategies(tops + rng.random((count, 1)) * (others - tops))
+
+    def _near_optimum(self, draws: Array, least: float) -> Array | None:
+        """Points near the first draw's optimum, if that is worth more than ``least``."""
+        own, mean = self.own, self.tables()
         draws[0] = mean + (draws[0] - mean) * self.rng.uniform(1, _WIDEST)
         if isinstance(own, CoverPayoff):
             draws[0, ..., 0] = np.minimum(draws[0, ..., 0], draws[0, ..., 1] - 0.01)
@@ -117,10 +138,4 @@ class RationalModel:
         doubt = np.ptp(np.take_along_axis(payoffs, leading, axis=2), axis=2).mean()
         inner = exact(players, self.strategies, doubt * 10 ** self.rng.uniform(-1, 0)).x
         ends = [self.best] if inner is None else [self.best, inner]
-        points = self.strategies(np.vstack([top, *(top + _BLENDS * (end - top) for end in ends)]))
-        taken = tables_at(own, draws, points).argmax(axis=-1)[..., None]
-        paid = np.take_along_axis(own(points)[:, None], taken, axis=-1)[..., 0]
-        chosen = np.maximum(paid @ self.prior - least, 0.0).mean(axis=1).argmax()
-        self.hoped = paid[chosen, (paid[chosen] @ self.prior).argmax()]
-        known = self.tried.get(points[chosen].tobytes(), [UNSEEN])
-        return points[chosen].copy() if UNSEEN in known else None
+        return self.strategies(np.vstack([top, *(top + _BLENDS * (end - top) for end in ends)]))
