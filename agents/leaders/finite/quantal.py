@@ -16,12 +16,15 @@ Objective = Callable[[Array], tuple[Array, Array]]
 _STARTS, _NUMBERS = 192, 500_000
 """The starts at an effort of 1, and the most payoffs that they may have among them."""
 _STEPS, _FINAL_STEPS, _FINALISTS = 40, 1_000, 8
+"""Every start climbs briefly at each temperature, and the best few then to the top."""
 _COOLING = 3.0
 """Each temperature on the way down to the true one is this many times the next."""
 _MARGINS = (0.0, 2.0, 6.0)
 """In temperatures. A cold follower's peaks lie this far inside a rational one's ties."""
 _COLD = 0.03
 """The temperature, as a share of the follower's range, below which those starts are worthwhile."""
+_MOST_TYPES = 10
+"""With more, the rational optimum takes far longer than all the rest of the search."""
 _MOST_POLISHED = 200
 """The most coordinates for SLSQP, whose steps take their cube."""
 
@@ -97,10 +100,11 @@ def search(
     while warm > temperature and time.monotonic() < deadline:
         evaluate = objective(players._replace(temperature=warm))
         cooled = ascend(evaluate, strategies, cooled, _STEPS, deadline)[0]
-        # Half join at each stage, as a peak that is narrow shows only in the cold.
+        # New points join at each stage, as a narrow peak shows only in the cold.
         cooled[count // 2 :] = _fresh(cooled[count // 2 :], strategies, rng, players)
         warm /= _COOLING
-    for margin in _MARGINS if temperature < _COLD * follower.range else ():
+    cold = temperature < _COLD * follower.range and follower.types <= _MOST_TYPES
+    for margin in _MARGINS if cold else ():
         rational = exact(
             players._replace(temperature=0.0), strategies, margin * temperature, deadline
         )

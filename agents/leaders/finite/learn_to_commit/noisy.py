@@ -19,6 +19,7 @@ against a follower with no memory, and while steering one with a long memory."""
 _SCATTER = 1.5
 """Scales the share of plans that are random, which falls as the rounds grow."""
 _DRAWS, _STARTS, _CLIMBS, _STEPS = 64, 64, 6, 15
+"""The draws behind a recommendation; a search's random points, and its climbs and their steps."""
 _ODD = 0.02
 """A follower that goes against the mean announcement in more rounds than this share may lag."""
 _SHARPENING = (1.0, 0.3, 0.1, 0.03)
