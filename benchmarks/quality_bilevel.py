@@ -1,10 +1,12 @@
 """``solve`` on two-level problems, against differential evolution around a nested solve.
 
-Without arguments it runs the generated families. Given the path of a file of published problems,
+Without arguments it runs the generated families, and the learners on both scenarios.
+Given the path of a file of published problems,
 as bilevel_problems.py reads them, it runs those instead.
 """
 
 import argparse
+import dataclasses
 import sys
 import time
 from pathlib import Path
@@ -15,6 +17,9 @@ from harness import table
 from scipy.optimize import Bounds, differential_evolution
 
 from stackelberg import InputError, solve
+from stackelberg.agents import HiC, ResponseModel
+from stackelberg.core.boxes import units
+from stackelberg.scenarios import balanced_budget, hourly_prices
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from constrained_games import FAMILIES
@@ -84,12 +89,29 @@ def generated(family, seeds):
     return family.__name__, reached, np.count_nonzero(errors > 1e-4), np.median(times), max(times)
 
 
+def learnt(pairing, seeds):
+    best, width = solve(pairing.game).strategy, units(pairing.game.leader_space)
+    start = time.process_time()
+    results = [pairing.play(seed) for seed in seeds]
+    seconds = (time.process_time() - start) / len(results)
+    error = max(np.abs((result.strategy - best) / width).max() for result in results)
+    violation = max(result.measures["violation"] for result in results)
+    return type(pairing.leader).__name__, pairing.rounds, len(results), error, violation, seconds
+
+
+def learners():
+    for leader in (HiC(), ResponseModel()):
+        pairing = dataclasses.replace(balanced_budget.scenario(), leader=leader)
+        yield "balanced_budget", *learnt(pairing, range(4))
+        yield "hourly_prices", *learnt(hourly_prices.scenario(leader=leader), range(2))
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("problems", nargs="?")
-    parser.add_argument("--starts", type=int, nargs="*", default=[1, 5], help="of the nested solve")
-    parser.add_argument("--seconds", type=float, default=60, help="after which evolution stops")
-    parser.add_argument("--seeds", type=int, default=5, help="of each generated family")
+    parser.add_argument("--starts", type=int, nargs="*", default=[5], help="of the nested solve")
+    parser.add_argument("--seconds", type=float, default=8, help="after which evolution stops")
+    parser.add_argument("--seeds", type=int, default=2, help="of each generated family")
     options = parser.parse_args()
     solve(FAMILIES[0](np.random.default_rng(0))[0], effort=0.1)  # Imports are not timed.
     figures = ["reached", "wrong", "median, CPU s", "longest"]
@@ -104,3 +126,5 @@ if __name__ == "__main__":
     else:
         rows = (generated(family, range(100, 100 + options.seeds)) for family in FAMILIES)
         table("Generated games with constraints", ["family", *figures], rows)
+        header = ["scenario", "leader", "rounds", "seeds", "worst error, widths", "violation"]
+        table("Learning under constraints", [*header, "CPU s a run"], learners())

@@ -47,7 +47,7 @@ class Judge:
         self.best: Point | None = None
         self.failure: NoResponseError | None = None
         self.misled = False
-        """Whether an estimate has missed the best response."""
+        """Whether estimates are known to miss the best response, so that the referee is asked."""
         # Without constraints the referee answers many announcements at once.
         self.cheap = not problem.follower_constraints and (problem.convex or len(low) == 1)
 

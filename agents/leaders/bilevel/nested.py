@@ -30,6 +30,9 @@ def polish(
     calls = _CALLS * (min(n, 10) + 1) * max(effort, 0.1)
     for start in starts:
         _simplex(judge, start, unit_at, 0.1, _COARSE, calls / 3)
+    # At a kink of the follower's, estimates are too rough to place a peak by.
+    x, y = judge.best[:2]
+    judge.misled |= not judge.problem.follower_is_smooth(x, y, unit_at(np.concatenate([x, y]))[n:])
     # A simplex can collapse on a ridge, so it starts again while that gains.
     for attempt in range(4):
         before = judge.best
