@@ -4,13 +4,13 @@ import resource
 import time
 
 
-def best_time(work, repeats=3):
-    """The shortest wall time of ``work()`` in seconds, and its last answer."""
+def best_time(work, repeats=3, clock=time.perf_counter):
+    """The shortest time of ``work()`` in seconds, and its last answer."""
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         answer = work()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times), answer
 
 

@@ -1,6 +1,8 @@
 """The time of a round through the environment, against a bare NumPy loop, and memory by rounds."""
 
+import time
 import tracemalloc
+from functools import partial
 
 import numpy as np
 from harness import best_time, table, verdict
@@ -35,14 +37,14 @@ def scheduled():
 def rounds_timed():
     best = GAME.equilibrium()[0]
     fixed = Pairing(GAME, FixedLeader(best), GradientFollower(STEP), 1000).play()
-    for seeds, rounds in ((1, 10_000), (1024, 10_000)):
-        repeats = 7 if seeds == 1 else 2
+    for seeds, rounds in ((1, 10_000), (1024, 4_000), (1024, 10_000)):
+        timed = partial(best_time, repeats=7 if seeds == 1 else 1, clock=time.process_time)
         x = np.tile(best, (seeds, 1))
-        bare, earned = best_time(lambda x=x, rounds=rounds: bare_loop(x, rounds), repeats)
+        bare, earned = timed(partial(bare_loop, x, rounds))
         assert np.allclose(earned, fixed.realised)
         for name, leader, limit in (("schedules", scheduled(), 3), ("HiC()", HiC(), 4)):
             pairing = Pairing(GAME, leader, GradientFollower(STEP), rounds)
-            took, results = best_time(lambda p=pairing, n=seeds: p.play_many(range(n)), repeats)
+            took, results = timed(partial(pairing.play_many, range(seeds)))
             first, last = (
                 np.median([np.linalg.norm(one.trace.strategy[at] - best) for one in results])
                 for at in (0, -1)
@@ -50,7 +52,8 @@ def rounds_timed():
             assert last < (first if "published" in leader.method else 0.01)
             micro = 1e6 / rounds
             ratio = took / bare
-            yield seeds, name, bare * micro, took * micro, ratio, limit, verdict(ratio <= limit)
+            met = verdict(ratio <= limit)
+            yield seeds, f"{rounds:,}", name, bare * micro, took * micro, ratio, limit, met
 
 
 def memory():
@@ -62,6 +65,6 @@ def memory():
 
 
 if __name__ == "__main__":
-    header = ["seeds", "leader", "bare, µs", "ours, µs", "ratio", "at most", "target"]
+    header = ["seeds", "rounds", "leader", "bare, CPU µs", "ours", "ratio", "at most", "target"]
     table("A round of a 10-dimensional quadratic game", header, rounds_timed())
     table("Memory of one seed", ["rounds", "peak, MB"], memory())
