@@ -15,6 +15,7 @@ from stackelberg import Pairing
 from stackelberg.agents import BestResponse, GradientFollower, HiC, ResponseModel
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from continuous_games import errors
 from textbook_games import effort, substitutes
 
 RADIUS = 0.2
@@ -45,27 +46,20 @@ def cma_es(loss, start, noisy):
 RIVALS = {"COBYQA": cobyqa, "Py-BOBYQA": bobyqa, "CMA-ES": cma_es}
 
 
-def rival_rounds(rival, game, step, hold, within, most, seed):
-    """When its recommendation came within so many widths: its best point, or CMA's mean.
+def rival_run(rival, game, step, hold, within, most, seed):
+    """When its recommendation came within so many widths, and how far away it ended.
 
-    The follower takes gradient steps, or with no ``step`` answers at once. Under noise a point's
-    value is the mean over the later half of its hold, and the recommendation must then stay.
+    That is its best point, or CMA's mean. The follower takes gradient steps, or with no ``step``
+    answers at once. Under noise a point's value is the mean over the later half of its hold.
     """
     rng, space, ys = np.random.default_rng(seed), game.leader_space, game.follower_space
-    width = space.high - space.low
-    goal, y, played, top = (
-        (game.solution - space.low) / width,
-        rng.uniform(ys.low, ys.high),
-        0,
-        -np.inf,
-    )
-    hit = np.inf
+    width, y = space.high - space.low, rng.uniform(ys.low, ys.high)
+    goal, played, top, error = (game.solution - space.low) / width, 0, -np.inf, np.inf
 
     def check(point):
-        nonlocal hit
-        if point is not None:
-            hit = min(hit, played) if np.abs(point - goal).max() < within else np.inf
-        if played >= most or (hit <= played and not game.noise):
+        nonlocal error
+        error = error if point is None else np.abs(point - goal).max()
+        if played >= most or error < within:
             raise Over
 
     def loss(point):
@@ -85,7 +79,7 @@ def rival_rounds(rival, game, step, hold, within, most, seed):
     with contextlib.suppress(Over), warnings.catch_warnings(action="ignore"):
         for mean in rival(loss, rng.random(len(goal)), game.noise > 0) or ():
             check(mean)
-    return hit
+    return (played if error < within else np.inf), error
 
 
 def our_rounds(leader, game, follower, within, most, seeds):
@@ -93,8 +87,6 @@ def our_rounds(leader, game, follower, within, most, seeds):
     width, hits = game.leader_space.high - game.leader_space.low, []
     for result in Pairing(game, leader, follower, most).play_many(range(seeds)):
         near = np.abs((result.trace.strategy - game.solution) / width).max(axis=1) < within
-        if game.noise:
-            near = np.logical_and.accumulate(near[::-1])[::-1]
         hits.append(result.trace.round[near].min() if near.any() else np.inf)
     return float(np.median(hits))
 
@@ -103,7 +95,7 @@ def at_once():
     for family in (substitutes, effort):
         for n in (2, 5, 10, 20):
             game, seeds = family(n, np.random.default_rng(n)), 9 if n < 20 else 5
-            runs = [rival_rounds(cobyqa, game, None, 1, 1e-3, 2_000, seed) for seed in range(seeds)]
+            runs = [rival_run(cobyqa, game, None, 1, 1e-3, 2_000, seed)[0] for seed in range(seeds)]
             theirs = float(np.median(runs))
             hic, model = (
                 our_rounds(leader, game, BestResponse(), 1e-3, 40 * n + 60, seeds)
@@ -113,36 +105,63 @@ def at_once():
             yield family.__name__, n, theirs, hic, met[0], model, met[1]
 
 
-def held(cases, holds, within, most):
-    for family, n, step, noise in cases:
-        game, best = family(n, np.random.default_rng(n), noise), (np.inf, "none", "")
-        for name, rival in RIVALS.items():
-            for hold in holds:
-                limit = most if noise else min(most, best[0])
-                runs = [rival_rounds(rival, game, step, hold, within, limit, s) for s in range(5)]
-                best = min(best, (float(np.median(runs)), name, hold), key=lambda row: row[0])
-        hic, model = (
-            our_rounds(leader, game, GradientFollower(step), within, most, 9)
-            for leader in (HiC(), ResponseModel())
-        )
-        theirs = min(best[0], most)
-        met = verdict(hic <= theirs / 2), verdict(model <= theirs / 2)
-        yield family.__name__, n, step, noise, *best, hic, met[0], model, met[1]
+def best_rival(score, holds):
+    """The least median over five seeds, with the rival and the hold that give it."""
+    best = np.inf, "none", 0
+    for name, rival in RIVALS.items():
+        for hold in holds:
+            scores = [score(rival, hold, seed, best[0]) for seed in range(5)]
+            best = min(best, (float(np.median(scores)), name, hold))
+    return best
+
+
+def slow():
+    for family, n, step in (
+        (effort, 2, 0.1),
+        (effort, 5, 0.1),
+        (effort, 10, 0.1),
+        (substitutes, 3, 0.2),
+    ):
+        game = family(n, np.random.default_rng(n))
+
+        def rounds(rival, hold, seed, best, game=game, step=step):
+            return rival_run(rival, game, step, hold, 1e-3, min(best, 20_000), seed)[0]
+
+        row = [family.__name__, n, step, *best_rival(rounds, (20, 40, 80, 160))]
+        for leader in (HiC(), ResponseModel()):
+            ours = our_rounds(leader, game, GradientFollower(step), 1e-3, 10_000, 9)
+            row += ours, verdict(ours <= row[3] / 2)
+        yield row
+
+
+def noisy():
+    for family, n, step in (
+        (effort, 2, 0.4),
+        (effort, 5, 0.4),
+        (effort, 2, 0.1),
+        (substitutes, 2, 0.3),
+    ):
+        game = family(n, np.random.default_rng(n), noise=0.3)
+
+        def error(rival, hold, seed, best, game=game, step=step):
+            return rival_run(rival, game, step, hold, 0, 8_000, seed)[1]
+
+        row = [family.__name__, n, step, *best_rival(error, (64, 256))]
+        for leader in (HiC(), ResponseModel()):
+            results = Pairing(game, leader, GradientFollower(step), 4_000).play_many(range(15))
+            ours = float(np.median(errors(game, results)))
+            row += ours, verdict(ours <= row[3])
+        yield row
 
 
 if __name__ == "__main__":
     ours = ["`HiC()`", "target", "`ResponseModel()`", "target"]
     title = "Median rounds to 0.001 widths, against a follower who answers at once"
     table(title, ["game", "dimensions", "COBYQA", *ours], at_once())
-    header = ["game", "dimensions", "step", "noise", "best rival", "which", "hold", *ours]
-    slow = [
-        (effort, 2, 0.1, 0),
-        (effort, 5, 0.1, 0),
-        (effort, 10, 0.1, 0),
-        (substitutes, 3, 0.2, 0),
-    ]
-    rows = held(slow, (20, 40, 80, 160), 1e-3, 20_000)
-    table("Median rounds to 0.001 widths, against a slow follower", header, rows)
-    noisy = [(effort, 2, 0.4, 0.3), (effort, 5, 0.4, 0.3), (effort, 2, 0.1, 0.3)]
-    rows = held(noisy, (32, 128, 512), 1e-2, 10_000)
-    table("Median rounds to 0.01 widths, with noise in the reward", header, rows)
+    header = ["game", "dimensions", "follower's step", "best rival", "which", "hold", *ours]
+    table("Median rounds to 0.001 widths, against a slow follower", header, slow())
+    table(
+        "Median error in widths under noise: rivals have 8,000 rounds, and we 4,000",
+        header,
+        noisy(),
+    )

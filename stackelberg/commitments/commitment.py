@@ -197,11 +197,11 @@ def _ends(
     seed["variance"] = variance if noisy or not evidence else pooled
     seed["evidence"] = 0 if exact or not variance else min(evidence + freedom * noisy, _MEMORY)
     if seen["still"]:
-        seed["prompt"] += seen["free"] or unchecked
+        seed["prompt"] += seen["free"] or unchecked or now == length
     elif seed["prompt"]:
         seed["prompt"] = 0 if 0 < seed["prompt"] < _TRUSTED else -_DISTRUST
     # The plan drifts towards the usual length, so that luck cannot end most commitments early.
     planned = seed["planned"]
     planned = 0.7 * planned if length < planned + window else math.sqrt(planned * length)
-    seed["planned"] = max(planned, 1.0)
+    seed["planned"] = 1.0 if seen["still"] and not seed["evidence"] else max(planned, 1.0)
     return True

@@ -50,7 +50,7 @@ def test_under_noise_the_error_is_honest_and_near_the_least_possible():
 def test_a_follower_that_answers_at_once_is_soon_given_one_round():
     commitment = Commitment()
     lengths = [held(commitment, [(x * x, [x])] * 9).rounds for x in range(1, 31)]
-    assert max(lengths) == 2 and lengths[10:].count(2) <= 1
+    assert lengths[:4] == [2, 2, 1, 1] and sum(lengths) == 33
 
 
 def test_a_drift_towards_a_bound_is_followed_to_there():
