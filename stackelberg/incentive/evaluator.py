@@ -130,8 +130,11 @@ class Evaluator:
     def _case(self, x: Array, stage: Stage, model: int, slot: int, node: float | None) -> _Case:
         """One model's response, at the temperature ``exp(node)`` if that is given."""
         followers = self.ambiguity.models[model]
-        followers = followers if node is None else followers.at(math.exp(node))
-        warm = self._warm.get((model, slot))
-        response = followers.softened(stage.softness).respond(x, warm, self.tolerance)
+        if node is None:
+            followers = followers.softened(stage.softness)
+        else:
+            # Only the cold end of a range has cliffs. Softened too, the other would act at random.
+            followers = followers.at(max(math.exp(node), stage.softness * math.exp(self._grid[0])))
+        response = followers.respond(x, self._warm.get((model, slot)), self.tolerance)
         self._warm[model, slot] = response
         return _Case(self._weighted(stage).value(response), response)
