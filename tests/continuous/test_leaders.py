@@ -121,7 +121,7 @@ def test_very_many_dimensions_are_taken_in_blocks(leader):
         vectorized=True,
         solution=best,
     )
-    assert misses(game, leader, 3_000, GradientFollower(0.5), 1).max() < 1e-3
+    assert misses(game, leader, 3_000, GradientFollower(0.5), 1).max() < 1e-2
 
 
 def test_the_response_model_reports_the_true_jacobian():

@@ -11,6 +11,9 @@ from stackelberg.core.boxes import bounds
 from stackelberg.core.validate import Array
 from stackelberg.optimize.problem import Rows, clip
 
+_WIDE = 3e-3
+"""In a smaller trust region the points lie too close together to report slopes from."""
+
 
 class ResponseModel(TrustRegionLeader):
     """The same search as ``TrustRegionLeader``, with only the follower's response left to learn.
@@ -43,11 +46,11 @@ class ResponseModel(TrustRegionLeader):
         if ended := self.hold(payoff, y):
             rows = ended.rows
             self.foresight.renew(rows)
-            # Once the peak is located, the points lie too close together to show slopes well.
-            wide = rows[self.search.leading[rows] & ~self.search.located[rows]]
+            region = self.search.region
+            wide = rows[self.search.leading[rows] & (region.extent(region.state[rows]) > _WIDE)]
             outputs = np.column_stack(self._payoff(self.x[rows], ended.response, y[rows]))
             self.learn(ended, outputs, observation)
-            fitted = self.search.region.state.jacobian[wide, :, : y.shape[1]]
+            fitted = region.state.jacobian[wide, :, : y.shape[1]]
             self.jacobian[np.ix_(wide, self.columns)] = fitted
 
     def _payoff(self, x: Array, forecast: Array, otherwise: Array) -> tuple[Array, Array]:

@@ -76,7 +76,9 @@ class Search:
         if len(drawn := rows[self.phase[rows] == Phase.SAMPLE]):
             self.point[drawn] = self.region.domain.project(drawn, self.point[drawn])
         if (watches := phase == Phase.WATCH).any():
-            margin = 6 * np.hypot(errors, self.error[rows]) + 1e-4 * self.relief[rows]
+            # The first slope may have been far steeper than anything near the peak.
+            slight = np.minimum(1e-4 * self.relief[rows], 1e-6 * np.abs(values))
+            margin = 6 * np.hypot(errors, self.error[rows]) + slight + 1e-14 * self.relief[rows]
             self.restart(rows[watches & (np.abs(values - self.value[rows]) > margin)])
 
     def _climb(self, s: State, played: int) -> None:
