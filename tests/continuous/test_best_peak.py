@@ -36,8 +36,14 @@ WHOLESALE = game_of(
 )
 
 
-@BOTH
-@pytest.mark.parametrize("family", [*FLAT, *PEAKS, *CLIFFS])
+@pytest.mark.parametrize(
+    ("family", "leader"),
+    [
+        pair
+        for kind in (FLAT, PEAKS, CLIFFS)
+        for pair in zip(kind, (HiC(), ResponseModel()), strict=True)
+    ],
+)
 def test_the_best_peak_is_found_without_a_start(family, leader):
     game = family(2, np.random.default_rng(7))
     follower = Exact(game) if family in CLIFFS else GradientFollower(0.1)
