@@ -18,7 +18,8 @@ from stackelberg.agents import (
     SoftQFollower,
 )
 from stackelberg.agents.leaders.algorithm_2 import two_sample_gradient
-from stackelberg.core.env import LEADER_ID, briefings
+from stackelberg.core.env import briefings
+from stackelberg.core.roster import LEADER_ID
 from stackelberg.incentive.published import grid_game, small_game
 from stackelberg.learning.estimators import Estimator
 from stackelberg.mdp.sampler import sample_episodes

@@ -14,10 +14,11 @@ from stackelberg.checks.stand_ins import Echo, Wanderer, Witness, sample_games
 from stackelberg.core import validate
 from stackelberg.core.agent import Follower, Leader
 from stackelberg.core.boxes import inside
+from stackelberg.core.env import checked_roster
 from stackelberg.core.errors import InputError
 from stackelberg.core.game import Game
 from stackelberg.core.loop import play_batch
-from stackelberg.core.seats import check_pairing
+from stackelberg.core.seats import check_pairing, lineup
 from stackelberg.core.validate import Array
 
 _SEEDS = (0, 1, 2)
@@ -31,12 +32,15 @@ class _Refused(InputError):
     """The agent does not play this game."""
 
 
-def check_agent(agent: Leader | Follower, game: Game | None = None, rounds: int = 50) -> None:
+def check_agent(
+    agent: Leader | Follower, game: Game | None = None, rounds: int = 50, follower: int = 0
+) -> None:
     """Raise ``ContractError`` unless the agent keeps the contract.
 
     Its actions must lie in the space. The same seed must give the same run: again after another
     run, after the trip to a worker, and, if it is ``batched``, in a batch. It plays the first small
     built-in game that gives it what it ``needs``, or else ``game`` for ``rounds`` rounds.
+    Where that has several followers, a follower under check takes the place ``follower``.
     """
     if isinstance(agent, type) and issubclass(agent, Leader | Follower):
         raise ContractError(f"give check_agent an instance, {agent.__name__}(), not the class")
@@ -53,7 +57,7 @@ def check_agent(agent: Leader | Follower, game: Game | None = None, rounds: int 
             "__init__, and open files, locks and generators in begin()"
         ) from error
     shared, dice = _shared_state(agent), _global_dice()
-    trial, first = _first_playable(agent, games)
+    trial, first = _first_playable(agent, games, follower)
     drew = dice != _global_dice()
     others = [trial.run(agent, [seed]) for seed in _SEEDS[1:]]
     if not _same(first, trial.run(agent, _SEEDS[:1])):
@@ -86,17 +90,21 @@ def check_agent(agent: Leader | Follower, game: Game | None = None, rounds: int 
 class _Trial:
     """One game in which to run an agent, and to check all that it returns."""
 
-    def __init__(self, game: Game, rounds: int) -> None:
-        self.game, self.rounds = game, rounds
+    def __init__(self, game: Game, rounds: int, place: int) -> None:
+        self.game, self.rounds, self.roster = game, rounds, checked_roster(game)
+        self.place = validate.whole("follower", place, low=0, high=len(self.roster) - 1)
 
     def run(self, agent: Any, seeds: Iterable[int]) -> list[Array]:
         """For each seed, its actions up to its last round, and then its recommendation."""
         said: dict[str, list[Any]] = {}
         witness, leads, seeds = Witness(agent, said), isinstance(agent, Leader), list(seeds)
-        leader, follower = witness if leads else Wanderer(), Echo() if leads else witness
+        leader = witness if leads else Wanderer()
+        follower: list[Follower] = [Echo()] * len(self.roster)
+        if not leads:
+            follower[self.place] = witness
         name, failure = type(agent).__name__, None
         try:
-            check_pairing(self.game, self.rounds, leader, follower)
+            check_pairing(self.game, self.rounds, leader, lineup(self.game, follower))
             results = play_batch(self.game, leader, follower, self.rounds, seeds)
         except Exception as error:
             if isinstance(error, InputError) and "begin" not in said:
@@ -121,7 +129,8 @@ class _Trial:
         ]
 
     def _check_actions(self, agent: Any, said: dict[str, list[Any]], seeds: int) -> None:
-        space = self.game.leader_space if isinstance(agent, Leader) else self.game.follower_space
+        leads = isinstance(agent, Leader)
+        space = self.game.leader_space if leads else self.roster.spaces[self.place]
         for method in ("act", "recommend"):
             what = f"what {type(agent).__name__}.{method}() returns"
             for returned in said.get(method, ()):
@@ -139,10 +148,12 @@ class _Trial:
                     ) from None
 
 
-def _first_playable(agent: Any, games: Iterable[tuple[Game, int]]) -> tuple[_Trial, list[Array]]:
+def _first_playable(
+    agent: Any, games: Iterable[tuple[Game, int]], place: int
+) -> tuple[_Trial, list[Array]]:
     refusals = []
     for game, rounds in games:
-        trial = _Trial(game, rounds)
+        trial = _Trial(game, rounds, place)
         try:
             return trial, trial.run(agent, _SEEDS[:1])
         except _Refused as refusal:

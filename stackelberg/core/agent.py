@@ -91,6 +91,7 @@ class Proxy(Leader):
     def __init__(self, agent: Any) -> None:
         self.agent, self.batched, self.needs = agent, agent.batched, agent.needs
         self.coupled, self.method = getattr(agent, "coupled", False), getattr(agent, "method", "")
+        self.anticipates = getattr(agent, "anticipates", False)
 
     def __getattr__(self, name: str) -> Any:
         if name == "agent" or name.startswith("_"):
@@ -123,4 +124,11 @@ class Proxy(Leader):
 
 
 class Follower(Agent):
-    """The player who responds to ``observation["announced"]``."""
+    """A player who responds to ``observation["announced"]``."""
+
+    anticipates: bool = False
+    """Whether, among several followers, it also observes ``best_response``.
+
+    That is its own move in the Nash equilibrium of all who anticipate, against the last moves of
+    the rest. The environment works it out, so no follower learns what another wants.
+    """

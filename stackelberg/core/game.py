@@ -13,6 +13,7 @@ from stackelberg.core.boxes import Clip, flat_box, inside
 from stackelberg.core.briefing import Briefing, LeaderBriefing
 from stackelberg.core.errors import InputError
 from stackelberg.core.projection import check_projection
+from stackelberg.core.roster import Roster
 from stackelberg.core.run import TracedRun
 from stackelberg.core.streams import Streams
 from stackelberg.core.validate import Array
@@ -26,6 +27,7 @@ class Outcome(NamedTuple):
 
     leader_reward: Array
     follower_reward: Array
+    """With several followers it is ``[seed, follower]``."""
     seen: Mapping[str, Any]
     """The leader's observation, as in ``Game.observed``. The environment hands out copies."""
     infos: Mapping[str, Any] | None = None
@@ -102,6 +104,10 @@ class Game(ABC):
         With a ``best_response``, as in ``FollowerBriefing``, ``BestResponse()`` can play the game.
         """
 
+    def roster(self) -> Roster:
+        """The followers. By default there is one, with ``follower_briefing``."""
+        return Roster([self.follower_space], self.follower_briefing)
+
     @abstractmethod
     def observed(self) -> dict[str, Box]:
         """The spaces of what the leader observes beside ``announced``."""
@@ -143,7 +149,11 @@ class Game(ABC):
 
     @abstractmethod
     def follower_values(self, x: Array) -> Array:
-        """The follower's payoffs when it best responds."""
+        """The follower's payoffs when it best responds. Those of several are summed."""
+
+    def values_by_follower(self, x: Array) -> Array:
+        """The same, as ``[seed, follower]``."""
+        return self.verdict("follower_values", x)[:, None]
 
     @abstractmethod
     def realised(self, x: Array, y: Array) -> Array:

@@ -1,4 +1,4 @@
-"""A game, a leader and a follower, ready to be played for any seeds."""
+"""A game, a leader and its followers, ready to be played for any seeds."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from itertools import islice
 
 from stackelberg.core import validate
-from stackelberg.core.agent import Follower, Leader
+from stackelberg.core.agent import Leader
 from stackelberg.core.env import MAX_ROUNDS
 from stackelberg.core.errors import InputError, locate
 from stackelberg.core.game import Game
 from stackelberg.core.loop import play_batch
 from stackelberg.core.recorder import batch_limit
 from stackelberg.core.result import Result
-from stackelberg.core.seats import check_pairing
+from stackelberg.core.seats import Followers, check_pairing, check_role, lineup
 
 MAX_SEEDS = 10_000_000
 Progress = Callable[[float], None]
@@ -25,23 +25,21 @@ class Pairing:
 
     game: Game
     leader: Leader
-    follower: Follower
+    follower: Followers
+    """One for each of the game's followers, or one that is copied for each."""
     rounds: int
 
     def __post_init__(self) -> None:
-        for name, kind in (("game", Game), ("leader", Leader), ("follower", Follower)):
-            given = getattr(self, name)
-            if isinstance(given, type):
-                raise InputError(f"{name} is the class {given.__name__}; give {given.__name__}()")
-            if not isinstance(given, kind):
-                raise InputError(f"{name} must be a stackelberg {kind.__name__}, not {given!r:.80}")
+        check_role("game", self.game, Game)
+        check_role("leader", self.leader, Leader)
+        followers = lineup(self.game, self.follower)
         self.rounds = validate.whole("rounds", self.rounds, high=MAX_ROUNDS)
-        check_pairing(self.game, self.rounds, self.leader, self.follower)
+        check_pairing(self.game, self.rounds, self.leader, followers)
 
     @property
     def batch_size(self) -> int:
-        """How many seeds run together: one, unless both agents are batched."""
-        if self.leader.batched and self.follower.batched:
+        """How many seeds run together: one, unless all agents are batched."""
+        if self.leader.batched and all(one.batched for _, one in lineup(self.game, self.follower)):
             return batch_limit(self.game, self.rounds)
         return 1
 

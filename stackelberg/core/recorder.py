@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -45,9 +45,13 @@ class Recorder:
     """Records the seeds that are still live, and fixes each one's result when it finishes."""
 
     def __init__(
-        self, env: StackelbergEnv, leader: Leader, follower: Agent, seeds: Sequence[int]
+        self,
+        env: StackelbergEnv,
+        leader: Leader,
+        followers: Mapping[str, Agent],
+        seeds: Sequence[int],
     ) -> None:
-        self.env, self.leader, self.follower, self.seeds = env, leader, follower, seeds
+        self.env, self.leader, self.followers, self.seeds = env, leader, followers, seeds
         self.rounds = record_rounds(env.game, env.rounds)
         self.slot, self.due = 0, self.rounds[0]
         axes = (len(self.rounds), len(seeds))
@@ -91,8 +95,7 @@ class Recorder:
 
     def _close(self, rows: Any) -> None:
         self.live[rows], self.last[rows] = False, self.slot
-        theirs = {f"follower_{name}": one for name, one in reported(self.follower).items()}
-        for name, entries in (theirs | dict(reported(self.leader))).items():
+        for name, entries in (self._followers_reports() | dict(reported(self.leader))).items():
             if not hasattr(entries, "__len__") or len(entries) != len(self.seeds):
                 raise InputError(f"a batched agent's report[{name!r}] needs an entry for each seed")
             for row in rows:
@@ -100,6 +103,17 @@ class Recorder:
                 if np.asarray(entry).dtype.kind == "f" and np.isnan(entry).any():
                     raise InputError(f"report[{name!r}] holds NaN")
                 self.reports[row][name] = entry
+
+    def _followers_reports(self) -> dict[str, Any]:
+        """Several followers' names begin with their own, and a team's entries list its members'."""
+        reports, several = {}, len(self.env.roster) > 1
+        for team in self.env.teams:
+            count, prefix = len(team.members), team.name if several else "follower"
+            for name, entries in reported(self.followers[team.name]).items():
+                if count > 1 and np.ndim(entries):
+                    entries = [entries[i : i + count] for i in range(0, len(entries), count)]
+                reports[f"{prefix}_{name}"] = entries
+        return reports
 
     def results(self) -> list[Result]:
         """One result for each seed, with the referee's verdict on its last record."""

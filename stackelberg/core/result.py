@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from stackelberg.core.game import Game
 from stackelberg.core.run import Trace, TracedRun
+from stackelberg.core.validate import Array
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,6 +41,12 @@ class Result(TracedRun):
         return response
 
     @cached_property
+    def follower_values(self) -> Array:
+        """What each follower earns at the ``response``."""
+        values: Array = referee(self.game, [self.trace]).values_by_follower(self.strategy[None])[0]
+        return values
+
+    @cached_property
     def measures(self) -> dict[str, Any]:
         """The referee's further figures for the strategy, such as ``follower_value``."""
         columns = referee(self.game, [self.trace]).checked_measures(self.strategy[None])
@@ -47,8 +54,8 @@ class Result(TracedRun):
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickle the referee's figures in place of the game, whose functions may not pickle."""
-        figures = {"history": self.history, "measures": self.measures, "response": self.response}
-        return {**vars(self), **figures, "game": None}
+        figures = ("history", "measures", "response", "follower_values")
+        return {**vars(self), **{name: getattr(self, name) for name in figures}, "game": None}
 
 
 def referee(game: Game, traces: Sequence[Trace]) -> Game:

@@ -1,19 +1,64 @@
 """Starting an agent for a run. The loop always speaks in batches; a plain agent never hears it."""
 
 import copy
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+import inspect
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from stackelberg.core import validate
-from stackelberg.core.agent import Agent, Leader, Observation, Proxy, Round
+from stackelberg.core.agent import Agent, Follower, Leader, Observation, Proxy, Round
 from stackelberg.core.briefing import Briefing
-from stackelberg.core.env import FOLLOWER_ID, LEADER_ID, briefings, observable
+from stackelberg.core.env import briefings, checked_roster
 from stackelberg.core.errors import InputError
 from stackelberg.core.game import Game
-from stackelberg.core.streams import Streams
+from stackelberg.core.roster import LEADER_ID, Team
+from stackelberg.core.streams import FOLLOWER, Streams
 from stackelberg.core.validate import Array
+
+Followers: TypeAlias = Follower | Sequence[Follower]
+"""One for each of a game's followers, in order, or one that is copied for each."""
+Lineup: TypeAlias = list[tuple[Team, Follower]]
+
+
+def check_role(name: str, given: object, kind: type) -> None:
+    if isinstance(given, type):
+        raise InputError(f"{name} is the class {given.__name__}; give {given.__name__}()")
+    if not isinstance(given, kind):
+        raise InputError(f"{name} must be a stackelberg {kind.__name__}, not {given!r:.80}")
+
+
+def lineup(game: Game, followers: Followers, without: int | None = None) -> Lineup:
+    """Who plays each follower, ``without`` one perhaps. A crowd's equal agents form one team."""
+    roster = checked_roster(game)
+    places = [i for i in range(len(roster)) if i != without]
+    listed = isinstance(followers, list | tuple)
+    agents: Any = followers if listed else [followers] * len(places)
+    if len(agents) != len(places):
+        raise InputError(
+            f"{len(agents)} followers were given for {len(places)} places in the game. Give one "
+            "for each, or a single one to be copied"
+        )
+    teams: dict[object, tuple[list[int], Follower]] = {}
+    kinds: dict[int, object] = {}
+    for index, (place, agent) in enumerate(zip(places, agents, strict=True)):
+        if id(agent) not in kinds:
+            check_role(f"follower[{index}]" if listed else "follower", agent, Follower)
+            kinds[id(agent)] = _kind(agent)
+        key = kinds[id(agent)] if roster.alike and agent.batched else place
+        teams.setdefault(key, ([], agent))[0].append(place)
+    return [(Team(members, agent.anticipates), agent) for members, agent in teams.values()]
+
+
+def _kind(agent: Agent) -> object:
+    """It is equal for agents of one class whose settings are the same plain values."""
+    settings = vars(agent).items()
+    if all(
+        value is None or np.isscalar(value) or inspect.isroutine(value) for _, value in settings
+    ):
+        return type(agent), *settings
+    return type(agent), id(agent)
 
 
 def check_needs(agent: Agent, briefing: Briefing, observed: Collection[str]) -> None:
@@ -27,12 +72,26 @@ def check_needs(agent: Agent, briefing: Briefing, observed: Collection[str]) -> 
             )
 
 
-def check_pairing(game: Game, rounds: int, leader: Leader | None, follower: Agent | None) -> None:
-    """Refuse either agent, if it is given, unless the game gives it what it needs."""
-    told, seen = briefings(game, rounds, bool(leader and leader.coupled)), observable(game)
-    for agent, role in ((leader, LEADER_ID), (follower, FOLLOWER_ID)):
-        if agent is not None:
-            check_needs(agent, told[role], seen[role])
+def check_pairing(game: Game, rounds: int, leader: Leader | None, followers: Lineup) -> None:
+    """Refuse any of the agents, unless the game gives it what it needs."""
+    roster, shared = checked_roster(game), ["announced", *game.extras]
+    if roster.alike:
+        followers = list({id(agent): (team, agent) for team, agent in followers}.values())
+    told = briefings(game, rounds, bool(leader and leader.coupled), [team for team, _ in followers])
+    if leader is not None:
+        check_needs(leader, told[LEADER_ID], [*shared, *game.observed()])
+    for team, agent in followers:
+        check_needs(agent, told[team.name], [*shared, *roster.observed(team.members[0])])
+
+
+def seat_followers(
+    followers: Lineup, infos: Mapping[str, Mapping[str, Any]], seeds: Sequence[int]
+) -> dict[str, Any]:
+    """Each team's agent by name, begun with the briefing from the environment's ``reset``."""
+    return {
+        team.name: seat(agent, infos[team.name]["briefing"], Streams(seeds, FOLLOWER, team.members))
+        for team, agent in followers
+    }
 
 
 def seat(agent: Agent, briefing: Briefing, rng: Streams, *earlier: Any) -> Any:
@@ -42,6 +101,8 @@ def seat(agent: Agent, briefing: Briefing, rng: Streams, *earlier: Any) -> Any:
     """
     fresh = copy.deepcopy(agent)
     seated: Any = fresh if fresh.batched else _Alone(fresh, briefing.action_space.shape)
+    if "hold" in briefing:
+        seated = _Among(seated, briefing.hold)
     (seated.resume if earlier else seated.begin)(briefing, rng, *earlier)
     return seated
 
@@ -57,6 +118,22 @@ def reported(agent: Agent) -> Mapping[str, Any]:
 def first_seed(entries: Mapping[str, Any]) -> dict[str, Any]:
     """The entries of a batch of one, without its axis."""
     return {name: entry[0] for name, entry in entries.items()}
+
+
+class _Among(Proxy):
+    """Keeps the functions in a follower's briefing up to date with the others' last moves."""
+
+    def __init__(self, agent: Agent, hold: Callable[[Observation], None]) -> None:
+        super().__init__(agent)
+        self.hold = hold
+
+    def act(self, observation: Observation) -> Any:
+        self.hold(observation)
+        return self.agent.act(observation)
+
+    def observe(self, observation: Observation, reward: Any) -> None:
+        self.hold(observation)
+        self.agent.observe(observation, reward)
 
 
 class _Alone(Proxy):

@@ -25,20 +25,24 @@ class Streams:
     of them, and the others do not advance, so what a seed draws never depends on its batch.
     """
 
-    def __init__(self, seeds: Sequence[int], owner: int) -> None:
-        self._seeds, self._owner = tuple(seeds), owner
+    def __init__(self, seeds: Sequence[int], owner: int, members: Sequence[int] = (0,)) -> None:
+        """A team of followers has a row for each seed and each of its ``members``."""
+        self._seeds, self._owner, self._members = tuple(seeds), owner, members
         self._blocks: dict[tuple[str, int], tuple[Array, NDArray[np.intp]]] = {}
-        self._all = np.arange(len(self._seeds))
+        self._all = np.arange(len(self._seeds) * len(members))
 
     def __len__(self) -> int:
-        return len(self._seeds)
+        return len(self._all)
 
     @cached_property
     def generators(self) -> list[np.random.Generator]:
         """Each seed's own Generator, for draws that are large or of another distribution."""
         return [
-            np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(self._owner,)))
+            np.random.default_rng(
+                np.random.SeedSequence(seed, spawn_key=(self._owner, *[member] * (member > 0)))
+            )
             for seed in self._seeds
+            for member in self._members
         ]
 
     def random(self, *shape: Shape, where: NDArray[Any] | None = None) -> Array:

@@ -24,7 +24,6 @@ from stackelberg.core.agent import Leader, Round
 from stackelberg.core.boxes import Clip, flat_box, inside, units
 from stackelberg.core.briefing import LeaderBriefing
 from stackelberg.core.env import (
-    LEADER_ID,
     MAX_MAGNITUDE,
     MAX_ROUNDS,
     StackelbergEnv,
@@ -32,6 +31,7 @@ from stackelberg.core.env import (
 )
 from stackelberg.core.errors import InputError
 from stackelberg.core.game import Game
+from stackelberg.core.roster import LEADER_ID
 from stackelberg.core.seats import check_needs, first_seed, seat
 from stackelberg.core.software import file_digest, installed
 from stackelberg.core.streams import LEADER, Streams

@@ -6,7 +6,8 @@ from unseen_games import random_mdp
 
 from stackelberg import ExpectedSpend, FollowerType, IncentiveGame, L1Cost
 from stackelberg.agents.leaders.algorithm_2 import two_sample_gradient
-from stackelberg.core.env import LEADER_ID, briefings
+from stackelberg.core.env import briefings
+from stackelberg.core.roster import LEADER_ID
 from stackelberg.incentive.published import small_game
 from stackelberg.learning.estimators import Estimator
 from stackelberg.mdp.episodes import Episodes
