@@ -37,6 +37,7 @@ from .incentive.follower_type import FollowerType as FollowerType
 from .incentive.game import IncentiveGame as IncentiveGame
 from .incentive.instruments import Features as Features
 from .incentive.instruments import PaymentRule as PaymentRule
+from .incentive.lever import Lever as Lever
 from .incentive.roads import RoadGame as RoadGame
 from .incentive.robust import Robust as Robust
 from .inference.briefing import InferenceBriefing as InferenceBriefing

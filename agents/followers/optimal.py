@@ -19,19 +19,21 @@ class OptimalFollower(Follower):
     needs = ("population", "reward")
 
     def begin(self, briefing: PolicyBriefing, rng: np.random.Generator) -> None:
-        self.population = population = briefing.population
-        self.rewards = population.tables("reward", briefing.reward)
-        self.favours: Any = [None] * len(population)
+        self.followers = briefing.followers_with(briefing.reward)
+        self.favours: Array | None = None
         if "leader_reward" in briefing:
-            self.favours = population.tables("leader_reward", briefing.leader_reward)
+            self.favours = briefing.population.tables("leader_reward", briefing.leader_reward)
         self.announced: Array | None = None
 
     def act(self, observation: Observation) -> Array:
-        x, population = observation["announced"], self.population
+        x, population = observation["announced"], self.followers.population
         if self.announced is None or not np.array_equal(x, self.announced):
+            favours: Any = [None] * len(population)
+            if self.favours is not None:
+                favours = population.leader_rewards(self.favours, x)
             self.policies = [
-                optimal_policy(mdp, self.rewards[i] + population.payments[i](x), self.favours[i])
-                for i, mdp in enumerate(population.mdps)
+                optimal_policy(mdp, self.followers.reward(i, x), favours[i])
+                for i, mdp in enumerate(population.under(x).mdps)
             ]
             self.announced = x.copy()
         return np.array(self.policies)

@@ -24,16 +24,16 @@ class PolicyGradientFollower(Follower):
         self.rate = validate.number("rate", validate.positive("rate", rate), high=1)
 
     def begin(self, briefing: PolicyBriefing, rng: np.random.Generator) -> None:
-        self.population = briefing.population
-        self.rewards = self.population.tables("reward", briefing.reward)
-        self.available = np.array([mdp.available for mdp in self.population.mdps])
+        self.followers = briefing.followers_with(briefing.reward)
+        self.available = np.array([mdp.available for mdp in briefing.population.mdps])
         self._adopt(np.zeros(self.available.shape))
 
     def act(self, observation: Observation) -> Array:
-        population, target = self.population, np.empty(self.policy.shape)
+        x, target = observation["announced"], np.empty(self.policy.shape)
+        population = self.followers.population.under(x)
         for i, mdp in enumerate(population.mdps):
             temperature = population.temperatures[i]
-            reward = self.rewards[i] + population.payments[i](observation["announced"])
+            reward = self.followers.reward(i, x)
             values = Chain(mdp, self.policy[i]).values(reward - temperature * self.logits[i])
             target[i] = (reward + mdp.discount * mdp.expect(values)) / temperature
         self._adopt(self.logits + self.rate * (target - self.logits))

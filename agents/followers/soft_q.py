@@ -21,7 +21,8 @@ class SoftQFollower(Follower):
     ``V(s')`` is the mean soft value over all the steps that it has taken with that pair. It knows
     its reward, the payments and the terminal states, but learns the transitions. A cold softmax
     would never try a neglected action again, so each pair is also credited with ``optimism``
-    imagined steps to the best state, which real steps soon outweigh.
+    imagined steps to the best state, which real steps soon outweigh. It sees the levers' settings,
+    and forgets its steps with a pair as far as they have changed there.
     """
 
     needs = ("population", "reward", "episodes")
@@ -32,7 +33,10 @@ class SoftQFollower(Follower):
 
     def begin(self, briefing: PolicyBriefing, rng: np.random.Generator) -> None:
         self.population = population = briefing.population
-        self.rewards = population.tables("reward", briefing.reward)
+        self.followers, self.x = (
+            briefing.followers_with(briefing.reward),
+            np.zeros(briefing.payments.size),
+        )
         self.available = np.array([mdp.available for mdp in population.mdps])
         self.temperatures = np.array(population.temperatures)[:, None, None]
         self.q, self.tries = np.zeros((2, *self.available.shape))
@@ -46,7 +50,9 @@ class SoftQFollower(Follower):
         return self.policy
 
     def observe(self, observation: Observation, reward: float) -> None:
-        population, episodes = self.population, observation["episodes"]
+        x, episodes = observation["announced"], observation["episodes"]
+        population = self.population.under(x)
+        self._forget(x)
         own = np.ones((len(episodes), 1))
         if len(population) > 1:  # Episodes carry no type, so each type takes its likely share.
             own = Sample(episodes, population).types(list(np.log(self.policy + 1e-300)))[1]
@@ -59,10 +65,19 @@ class SoftQFollower(Follower):
             self.steps[i] += sparse.csr_array(moves, shape=self.steps[i].shape)
             hope = self.optimism * values[tries.any(axis=1)].max(initial=0.0)
             ahead = ((self.steps[i] @ values).reshape(mdp.shape) + hope) / (tries + self.optimism)
-            earned = self.rewards[i] + population.payments[i](observation["announced"])
-            target = earned + mdp.discount * ahead * ~mdp.terminal[:, None]
+            target = self.followers.reward(i, x) + mdp.discount * ahead * ~mdp.terminal[:, None]
             self.q[i] += self.rate * (target - self.q[i])
         self._soften()
+
+    def _forget(self, x: Array) -> None:
+        for i, world in enumerate(self.population.worlds):
+            change = world.weights(x) - world.weights(self.x)
+            # The total variation between the pair's old and new mixture of rows.
+            moved = (world.mixture.table(np.abs(change)) + np.abs(world.mixture.table(change))) / 2
+            kept = np.maximum(1 - moved, 0.0)
+            self.tries[i] *= kept
+            self.steps[i] = sparse.diags_array(kept.ravel()) @ self.steps[i]
+        self.x = x.copy()
 
     def _soften(self) -> None:
         logits = np.where(self.available, self.q / self.temperatures, -np.inf)

@@ -6,7 +6,7 @@ from stackelberg import Follower, PolicyBriefing
 from stackelberg.core import validate
 from stackelberg.core.agent import Observation
 from stackelberg.core.validate import Array
-from stackelberg.incentive.response import Followers, Response
+from stackelberg.incentive.response import Response
 from stackelberg.mdp.finite import check_finite
 
 
@@ -24,8 +24,7 @@ class SoftmaxFollower(Follower):
         )
 
     def begin(self, briefing: PolicyBriefing, rng: np.random.Generator) -> None:
-        population = briefing.population
-        believed = Followers(population, population.tables("reward", briefing.reward))
+        believed = briefing.followers_with(briefing.reward)
         self.followers = believed.at(self.temperature) if self.temperature else believed
         self.response: Response | None = None
 
@@ -33,8 +32,7 @@ class SoftmaxFollower(Follower):
         x, followers = observation["announced"], self.followers
         if self.response is None or not np.array_equal(x, self.response.x):
             if self.temperature:  # The game has vouched only for the temperature that it knows.
-                rewards = followers.rewards + followers.population.paid(x)
-                for mdp, reward in zip(followers.population.mdps, rewards, strict=True):
-                    check_finite(mdp, reward, self.temperature)
+                for i, mdp in enumerate(followers.population.under(x).mdps):
+                    check_finite(mdp, followers.reward(i, x), self.temperature)
             self.response = followers.respond(x.copy(), self.response)
         return np.array(self.response.policies)

@@ -15,14 +15,17 @@ from stackelberg.core.errors import InputError
 from stackelberg.core.game import Game
 from stackelberg.core.validate import Array
 from stackelberg.incentive.follower_type import FollowerType, checked_types
+from stackelberg.incentive.lever_rows import LeverRows
 from stackelberg.incentive.payoff import Play
 from stackelberg.incentive.population import Population
 from stackelberg.incentive.response import Followers, Response
 from stackelberg.incentive.terms import Span, TermOptions, build_terms
-from stackelberg.mdp.dynamics import frozen
+from stackelberg.incentive.traps import check_levers
+from stackelberg.mdp.dynamics import Reward, frozen
 from stackelberg.mdp.finite import check_finite
 from stackelberg.mdp.optimal import largest_regret
 from stackelberg.mdp.reach import endless_pairs
+from stackelberg.optimize.mixed_limits import MixedLimits
 
 _USUAL_TEMPERATURE = 0.1
 
@@ -30,7 +33,8 @@ _USUAL_TEMPERATURE = 0.1
 class PolicyGame(Game):
     """Types of follower, the terms of payment, and the followers' side of the referee.
 
-    ``span`` works out the leader's best value less its worst.
+    ``span`` works out the leader's best value less its worst, with any levers. ``leader`` is its
+    reward for each type, if it has one.
     """
 
     def __init__(
@@ -38,16 +42,17 @@ class PolicyGame(Game):
         types: Iterable[FollowerType],
         shares: ArrayLike | None,
         temperature: float | None,
-        span: Callable[[], Span],
+        span: Callable[[LeverRows | None], Span],
+        leader: Sequence[Reward] | None = None,
         **terms: Unpack[TermOptions],
     ) -> None:
         self.types = checked_types("types", types)
         self.temperature = validate.positive(
             "temperature", _USUAL_TEMPERATURE if temperature is None else temperature
         )
-        self.mdp = self.types[0].mdp
+        self.mdp, self._leader = self.types[0].mdp, leader
         self.terms = build_terms([one.mdp for one in self.types], span, terms)
-        self.payment_map, self.cost, self.limits, self._stated = self.terms
+        self.payment_map, self.cost, self.limits, self._stated = self.terms[:4]
         self.followers = self.followers_of(self.types, shares)
         self.follower_rewards = self.followers.rewards
         self.check_finite(self.followers)
@@ -58,9 +63,17 @@ class PolicyGame(Game):
         super().__init__(self.limits.space, policies, self.limits)
 
     def followers_of(self, types: Sequence[FollowerType], shares: ArrayLike | None) -> Followers:
-        """Some types under this game's payments."""
-        population = Population.of(types, shares, self.temperature, self.payment_map)
-        return Followers(population, frozen(np.array([one.reward for one in types])))
+        """Some types under this game's payments and levers."""
+        worlds, changes = [], None
+        if levers := self.terms.levers:
+            for i, one in enumerate(types):
+                leader = self._leader[i] if self._leader else None
+                worlds.append(levers.world(one.mdp, leader, one.stated_reward))
+            if any(world.rewarded.any() for world in worlds):
+                rows = [levers.follower_changes(one.mdp, one.stated_reward) for one in types]
+                changes = frozen(np.array(rows))
+        population = Population.of(types, shares, self.temperature, self.payment_map, worlds)
+        return Followers(population, frozen(np.array([one.reward for one in types])), changes)
 
     def _check_usual_temperature(self) -> None:
         """It suits rewards of about 1. Zero rewards stand for unknown ones, and pass."""
@@ -73,37 +86,49 @@ class PolicyGame(Game):
             )
 
     def check_finite(self, followers: Followers) -> None:
-        """Refuse followers who could earn for ever, at discount 1, under some allowed payments."""
+        """Refuse followers who could earn for ever, at discount 1, under some allowed design."""
         low, high = self.limits.low, self.limits.farthest
         room = self.limits.budget - low.sum()
-        population, rewards = followers.population, followers.rewards
+        population = followers.population
         for i, mdp in enumerate(population.mdps):
             if mdp.discount < 1:
                 continue
-            payments, temperature = population.payments[i], population.temperatures[i]
+            payments = population.payments[i]
+            endless = (
+                population.worlds[i].mixture.endless
+                if population.worlds
+                else partial(endless_pairs, mdp)
+            )
             unbounded = 1.0 * np.isinf(self.limits.high)
-            if (
-                unbounded.any()
-                and (payments.largest(0 * low, unbounded) > 0)[endless_pairs(mdp)].any()
-            ):
+            if unbounded.any() and (payments.largest(0 * low, unbounded) > 0)[endless()].any():
                 raise InputError(
                     "give max_payment or a budget: at discount 1, a large payment on a cycle would "
                     "let the follower earn for ever"
                 )
             try:
-                check_finite(mdp, rewards[i] + payments.largest(low, high), temperature)
+                self._check_type(followers, i, payments.largest(low, high))
             except InputError:
                 # A budget may not stretch to all bounds at once. Earnings are convex in x, so if
                 # any one payment can take all of it, those are the designs to check.
-                paid = np.flatnonzero(~payments.is_toll)
+                paid = np.flatnonzero(payments.is_payment)
                 if not len(paid) or (high - low)[paid].min() < room * (1 - 1e-12):
                     raise
                 for coordinate in paid:
                     corner = np.where(np.arange(len(low)) == coordinate, high, low)
-                    check_finite(mdp, rewards[i] + payments.largest(low, corner), temperature)
+                    self._check_type(followers, i, payments.largest(low, corner))
+
+    def _check_type(self, followers: Followers, i: int, paid: Array) -> None:
+        population, reward = followers.population, followers.rewards[i] + paid
+        check_finite(population.mdps[i], reward, population.temperatures[i])
+        if isinstance(self.limits, MixedLimits):
+            world, changes = population.worlds[i], followers.lever_rewards
+            added = np.zeros(len(world.owners)) if changes is None else changes[i]
+            names, temperature = self.payment_map.levers, population.temperatures[i]
+            check_levers(world, self.limits, names, reward, added, temperature)
 
     def checked(self, x: ArrayLike) -> Array:
-        """The referee also judges payments beyond a default bound, a budget or a site limit."""
+        """The referee also judges designs beyond a default bound, a budget or a limit on number,
+        and a whole lever that is pulled part of the way."""
         point = validate.array("x", x, self.leader_space.shape)
         low = self.limits.low
         high = self.limits.high if self.mdp.discount == 1 else self._stated
@@ -111,6 +136,15 @@ class PolicyGame(Game):
             raise InputError(
                 f"x[{i}] is {point[i]:g}, outside its bounds [{low[i]:g}, {high[i]:g}]"
             )
+        for world in self.followers.population.worlds[:1]:
+            sums = world.mixture.table(world.weights(point)).ravel()
+            for pair in np.flatnonzero(sums > 1 + 1e-9)[:1]:
+                sharing = world.owners[(world.mixture.pairs == pair) & (world.weights(point) > 0)]
+                names = ", ".join(repr(self.payment_map.levers[i]) for i in sharing[:8])
+                raise InputError(
+                    f"the levers {names} share {self.mdp.place(pair)}, so their settings must sum "
+                    f"to at most 1, not {sums[pair]:g}"
+                )
         return point
 
     def payments(self, x: ArrayLike, type: int | None = None) -> Array:
@@ -134,7 +168,7 @@ class PolicyGame(Game):
             yield (response := self.followers.respond(row, response))
 
     def play_of(self, x: Array, policies: Array) -> Play:
-        population = self.followers.population
+        population = self.followers.population.under(x)
         return Play(population, x, population.occupancies(policies))
 
     def follower_values(self, x: Array) -> Array:
@@ -145,8 +179,7 @@ class PolicyGame(Game):
         bonus = -self.followers.population.temperatures[i] * np.log(
             np.where(policy > 0, policy, 1.0)
         )
-        reward = self.follower_rewards[i] + self.followers.population.payments[i](x) + bonus
-        return float(np.vdot(occupancy, reward))
+        return float(np.vdot(occupancy, self.followers.reward(i, x) + bonus))
 
     def admit(self, y: Array) -> Array:
         weights = np.maximum(y, 0.0) * self._available
@@ -160,7 +193,9 @@ class PolicyGame(Game):
     def follower_briefing(self) -> dict[str, Any]:
         fields = self._common(reward=compact(self.follower_rewards))
         followers = replace(self.followers, population=fields["population"])
-        return fields | {"best_response": partial(_best_policies, followers)}
+        return (
+            fields | self.lever_briefing() | {"best_response": partial(_best_policies, followers)}
+        )
 
     def best_responses(self, x: Array) -> Array:
         return _best_policies(self.followers, x)
@@ -168,6 +203,11 @@ class PolicyGame(Game):
     def terms_briefing(self) -> dict[str, Any]:
         """The fields of a leader's briefing that say nothing of what anyone wants."""
         return self._common(cost=self.cost, limits=self.limits)
+
+    def lever_briefing(self) -> dict[str, Any]:
+        """For those who know what the followers want: how the levers change that, if they do."""
+        changes = self.followers.lever_rewards
+        return {} if changes is None else {"lever_rewards": changes.copy()}
 
     def _common(self, **more: Any) -> dict[str, Any]:
         fields = {"mdp": self.mdp, "temperature": self.followers.population.temperatures[0]}

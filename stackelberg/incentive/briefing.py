@@ -1,10 +1,13 @@
 """What the players of a game of payments are told."""
 
+from numpy.typing import ArrayLike
+
 from stackelberg.core.briefing import Briefing, FollowerBriefing, LeaderBriefing
 from stackelberg.core.validate import Array
 from stackelberg.incentive.costs import Cost
 from stackelberg.incentive.payments import Payments
 from stackelberg.incentive.population import Population
+from stackelberg.incentive.response import Followers
 from stackelberg.incentive.robust import AmbiguitySet, Robustness
 from stackelberg.mdp.model import MDP
 from stackelberg.optimize.limits import Limits
@@ -19,6 +22,14 @@ class ModelBriefing(Briefing):
     payments: Payments
     """Called with ``x``, it gives the ``[state, action]`` table that is added to the reward."""
     population: Population
+    """With levers, ``population.under(x).mdps`` are the types' models under an announcement."""
+    lever_rewards: Array
+    """Only where levers change the follower's reward, and only for those who are told that."""
+
+    def followers_with(self, rewards: ArrayLike) -> Followers:
+        """The followers, for one who knows their reward: one table, or one for each type."""
+        tables = self.population.tables("reward", rewards)
+        return Followers(self.population, tables, getattr(self, "lever_rewards", None))
 
 
 class PolicyBriefing(ModelBriefing, FollowerBriefing):

@@ -1,10 +1,11 @@
-"""What each payment of a design is worth."""
+"""What each payment and lever of a design is worth."""
 
 from collections.abc import Callable, Iterable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from stackelberg.core.game import Exhibit
 from stackelberg.core.validate import Array
 from stackelberg.incentive.payments import Payments
 
@@ -22,10 +23,31 @@ def contributions(value: Callable[[Array], float], x: Array, coordinates: Iterab
     return np.array(losses)
 
 
+def design_tables(
+    value: Callable[[Array], float] | None, payments: Payments, x: Array
+) -> list[Exhibit]:
+    """The payments and the levers in use, by name, and by ``value`` what each contributes."""
+    used, tables = np.flatnonzero(x), []
+    for name, offered, columns, coordinates in (
+        ("payments", payments.amounts, payments.columns(x), used[used < payments.amounts]),
+        ("levers", payments.levers, payments.lever_columns(x), used[used >= payments.amounts]),
+    ):
+        if offered:
+            if value is not None and len(coordinates) <= MOST_MEASURED:
+                columns["contribution"] = contributions(value, x, coordinates)
+            tables.append(Exhibit(name, "table", columns))
+    return tables
+
+
 def itemised(value: Callable[[Array], float], payments: Payments, x: Array) -> dict[str, ArrayLike]:
-    """The coordinates in use, largest first, with their pairs, amounts and contributions."""
-    paid = np.argsort(-x, kind="stable")[: np.count_nonzero(x)]
-    return {
+    """The amounts in use, largest first, with their pairs and contributions; and the levers."""
+    amounts, levers = x[: payments.amounts], dict[str, ArrayLike]()
+    paid = np.argsort(-amounts, kind="stable")[: np.count_nonzero(amounts)]
+    if payments.levers:
+        pulled = payments.amounts + np.flatnonzero(x[payments.amounts :])
+        levers["levers"], levers["settings"] = payments.lever_columns(x).values()
+        levers["lever_contributions"] = contributions(value, x, pulled[:MOST_MEASURED])
+    return levers | {
         "paid": paid,
         "pairs": np.column_stack((payments.states[paid], payments.actions[paid])),
         "amounts": x[paid],

@@ -12,6 +12,7 @@ from stackelberg.core.errors import InputError
 from stackelberg.core.validate import Array
 from stackelberg.incentive.payments import Payments
 from stackelberg.incentive.slopes import numerical_gradient
+from stackelberg.incentive.world import World
 from stackelberg.mdp.model import MDP
 
 
@@ -28,7 +29,10 @@ Slopes: TypeAlias = tuple[Array, Array | None]
 
 
 class Cost(ABC):
-    """Only ``value`` must be written. In a population, the cost is the mean over the types."""
+    """Only ``value`` must be written. In a population, the cost is the mean over the types.
+
+    It is given all of ``x``, with the settings of any levers, whose prices are charged beside it.
+    """
 
     behavioural: bool = True
     """Whether it reads the behaviour. If not, it is given None."""
@@ -50,6 +54,19 @@ class Cost(ABC):
         return in_x, numerical_gradient(
             lambda trial: self.value(x, behaviour._replace(occupancy=trial)), behaviour.occupancy
         )
+
+    def by_model(self, x: Array, behaviour: Behaviour, world: World) -> Array | float:
+        """The gradient in the levers' settings, as far as they act through ``behaviour.mdp``."""
+        if not self.behavioural:
+            return 0.0
+        return numerical_gradient(
+            lambda trial: self.value(x, behaviour._replace(mdp=world.model(trial))),
+            x[-world.size :],
+        )
+
+    def of_amounts(self, count: int) -> "Cost":
+        """The cost in a game whose ``x`` goes on with settings after so many amounts."""
+        return self
 
     def slopes(self, x: Array, behaviour: Behaviour) -> Slopes:
         """The gradients, checked."""
@@ -84,6 +101,9 @@ class L1Cost(Cost):
     def gradient(self, x: Array, behaviour: Behaviour) -> Slopes:
         return np.full(len(x), self.c), None
 
+    def of_amounts(self, count: int) -> Cost:
+        return _OfAmounts(self, count)
+
     def __repr__(self) -> str:
         return f"L1Cost({self.c:g})"
 
@@ -104,8 +124,11 @@ class ExpectedSpend(Cost):
         rates = np.where(payments.is_toll, self.revenue, self.c)
         return rates * payments.pull(x, occupancy), self._charges(x, payments)
 
+    def by_model(self, x: Array, behaviour: Behaviour, world: World) -> float:
+        return 0.0
+
     def _charges(self, x: Array, payments: Payments) -> Array:
-        if not payments.is_toll[-1]:
+        if not payments.is_toll[payments.amounts - 1]:
             return self.c * payments(x)
         tolls = x * payments.is_toll
         return self.c * payments(x - tolls) + self.revenue * payments(tolls)
@@ -128,6 +151,13 @@ class ChargeAtEnd(Cost):
         rate = self.c * np.vdot(behaviour.occupancy, ending)
         return np.full(len(x), rate), self.c * x.sum() * ending
 
+    def by_model(self, x: Array, behaviour: Behaviour, world: World) -> Array:
+        ends = world.by_lever(world.at_rows(behaviour.occupancy) * world.mixture.ending_shift)
+        return self.c * float(x.sum()) * ends
+
+    def of_amounts(self, count: int) -> Cost:
+        return _OfAmounts(self, count)
+
     def __repr__(self) -> str:
         return f"ChargeAtEnd({self.c:g})"
 
@@ -145,6 +175,41 @@ class _Posted(Cost):
 
     def value(self, x: Array, behaviour: Behaviour) -> float:
         return float(validate.array("the cost", self.function(x.copy()), (1,))[0])
+
+
+class _OfAmounts(Cost):
+    """A cost of all of its ``x``, which is shown only the first coordinates."""
+
+    def __init__(self, cost: Cost, count: int) -> None:
+        self.cost, self.count = cost, count
+        self.behavioural, self.posted = cost.behavioural, cost.posted
+        self.price, self.toll_price = cost.price, cost.toll_price
+
+    def value(self, x: Array, behaviour: Behaviour) -> float:
+        return self.cost.value(x[: self.count], behaviour)
+
+    def gradient(self, x: Array, behaviour: Behaviour) -> Slopes:
+        in_x = np.zeros(len(x))
+        in_x[: self.count], charges = self.cost.gradient(x[: self.count], behaviour)
+        return in_x, charges
+
+    def by_model(self, x: Array, behaviour: Behaviour, world: World) -> Array | float:
+        return self.cost.by_model(x[: self.count], behaviour, world)
+
+
+class Prices(Cost):
+    """``prices·x``, charged once."""
+
+    behavioural, posted = False, True
+
+    def __init__(self, prices: Array) -> None:
+        self.prices = prices
+
+    def value(self, x: Array, behaviour: Behaviour) -> float:
+        return float(self.prices @ x)
+
+    def gradient(self, x: Array, behaviour: Behaviour) -> Slopes:
+        return self.prices.copy(), None
 
 
 class _Sum(Cost):
@@ -165,6 +230,13 @@ class _Sum(Cost):
         if first is None or second is None:
             return one + other, second if first is None else first
         return one + other, first + second
+
+    def by_model(self, x: Array, behaviour: Behaviour, world: World) -> Array | float:
+        one, other = (term.by_model(x, behaviour, world) for term in self.terms)
+        return one + other
+
+    def of_amounts(self, count: int) -> Cost:
+        return _Sum(*(term.of_amounts(count) for term in self.terms))
 
 
 def as_cost(cost: object) -> Cost:

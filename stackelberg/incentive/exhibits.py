@@ -5,17 +5,14 @@ import numpy as np
 from stackelberg.core.game import Exhibit
 from stackelberg.core.validate import Array
 from stackelberg.incentive.base import PolicyGame
-from stackelberg.incentive.contributions import MOST_MEASURED, contributions
+from stackelberg.incentive.contributions import design_tables
 from stackelberg.incentive.evaluator import Evaluator
 from stackelberg.mdp.dynamics import Layout
 
 
 def explain(game: PolicyGame, evaluator: Evaluator, x: Array, plain: Array | None) -> list[Exhibit]:
-    """The payments by name; the grid, given a layout; and a robust design beside a plain one."""
-    columns, used = game.payment_map.columns(x), np.flatnonzero(x)
-    if len(used) <= MOST_MEASURED:
-        columns["contribution"] = contributions(evaluator.value, x, used)
-    shown = [Exhibit("payments", "table", columns)]
+    """The design by name; the grid, given a layout; and a robust design beside a plain one."""
+    shown = design_tables(evaluator.value, game.payment_map, x)
     if game.mdp.layout is not None:
         shown.append(_grid(game, game.mdp.layout, x))
     if evaluator.ambiguity.temperatures is not None:

@@ -1,6 +1,7 @@
 """One kind of follower."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from numpy.typing import ArrayLike
 
@@ -26,11 +27,16 @@ class FollowerType:
         name: str | None = None,
     ) -> None:
         self.mdp, self.name = checked_mdp(mdp), name
-        self.reward = frozen(mdp.reward_table("reward", reward))
+        self.stated_reward = mdp.reward("reward", reward)
+        self.reward = frozen(self.stated_reward.table)
         self.temperature = (
             None if temperature is None else validate.positive("temperature", temperature)
         )
         self.exempt = frozen(mdp.state_mask("exempt", exempt))
+
+    def recipe(self) -> tuple[str, dict[str, Any]]:
+        kept = {name: getattr(self, name) for name in ("mdp", "temperature", "exempt", "name")}
+        return "FollowerType", kept | {"reward": self.stated_reward.given}
 
     def __repr__(self) -> str:
         return f"FollowerType({self.mdp!r}, name={self.name!r})"

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from functools import partial
 from typing import Any, Self, Unpack
 
 import numpy as np
@@ -21,7 +21,7 @@ from stackelberg.incentive.briefing import IncentiveBriefing, PolicyBriefing
 from stackelberg.incentive.evaluator import Evaluator
 from stackelberg.incentive.follower_type import FollowerType, checked_mdp, checked_types
 from stackelberg.incentive.payoff import Payoff, Play
-from stackelberg.incentive.population import tables_for
+from stackelberg.incentive.population import rewards_for, stacked
 from stackelberg.incentive.robust import AmbiguitySet, Robust, Robustness
 from stackelberg.incentive.terms import Span, TermOptions, restated
 from stackelberg.mdp.episodes import Episodes
@@ -38,7 +38,7 @@ class IncentiveGame(PolicyGame):
 
     Rewards are ``[state, action]`` tables. The leader sees ``trajectories`` episodes a round. With
     ``robust``, ``value`` and ``gradient`` are those of the worst case or the mean. The other
-    keywords, such as ``payable``, ``cost`` and ``budget``, are those of ``TermOptions``.
+    keywords, such as ``payable``, ``levers`` and ``budget``, are those of ``TermOptions``.
 
     A list of types, with their ``shares``, may stand for ``mdp`` and ``follower_reward``.
     """
@@ -60,10 +60,11 @@ class IncentiveGame(PolicyGame):
     ) -> None:
         if follower_reward is not None or isinstance(mdp, MDP):
             model = checked_mdp(mdp)
-            mdp = [FollowerType(model, model.reward_table("follower_reward", follower_reward))]
+            mdp = [FollowerType(model, model.reward("follower_reward", follower_reward).given)]
         types = checked_types("types", mdp)
         self.trajectories = validate.whole("trajectories", trajectories, high=MAX_TRAJECTORIES)
-        self.leader_rewards = tables_for([one.mdp for one in types], "leader_reward", leader_reward)
+        leader = rewards_for([one.mdp for one in types], "leader_reward", leader_reward)
+        self.leader_rewards = stacked(leader)
         if not isinstance(robust, Robust | None):
             raise InputError(f"robust must be Robust(temperatures=...), not {robust!r:.80}")
         models = robust.models if robust else ()
@@ -74,8 +75,9 @@ class IncentiveGame(PolicyGame):
                     f"but the game has {self.leader_rewards.shape}"
                 )
         mdps = [[one.mdp for one in model] for model in (types, *models)]
-        span = cache(lambda: Span.of(mdps, self.leader_rewards))
-        super().__init__(types, shares, temperature, span, **terms)
+        super().__init__(
+            types, shares, temperature, partial(Span.of, mdps, leader), leader, **terms
+        )
         self.robust, self.ambiguity = robust, self._ambiguity(robust)
         self.payoff = Payoff(self.leader_rewards, self.cost)
         self._nearby = Evaluator(self.ambiguity, self.payoff, _GRADIENT_TOLERANCE)
@@ -121,6 +123,8 @@ class IncentiveGame(PolicyGame):
         """The public call that builds this game, for a saved session."""
         names = "types", "temperature", "trajectories", "robust"
         given = {"shares": self.followers.population.shares, "leader_reward": self._leader_reward()}
+        if self._leader and self._leader[0].by_next_state is not None:
+            given["leader_reward"] = self._leader[0].given
         given |= {name: getattr(self, name) for name in names}
         return "IncentiveGame.population", given | restated(self.terms)
 
@@ -136,6 +140,7 @@ class IncentiveGame(PolicyGame):
         if coupled:
             fields["follower_reward"] = compact(self.follower_rewards)
             fields["ambiguity"] = copy.deepcopy(self.ambiguity)
+            fields |= self.lever_briefing()
         return fields
 
     def follower_briefing(self) -> dict[str, Any]:
@@ -149,8 +154,11 @@ class IncentiveGame(PolicyGame):
         return {"visits": Box(0.0, np.inf, self.mdp.shape, dtype=np.float64)}
 
     def observation_of(self, response: Any) -> dict[str, Any]:
+        return self.observation_under(self.limits.low, response)
+
+    def observation_under(self, x: Array, response: Any) -> dict[str, Any]:
         """``response`` is a list of episodes, as ``recorded_episodes`` takes them."""
-        episodes = recorded_episodes(self.followers.population.mdps, response)
+        episodes = recorded_episodes(self.followers.population.under(x).mdps, response)
         return {"visits": episodes.visits(self.mdp.shape), "episodes": episodes}
 
     def play(self, x: Array, y: Array, rng: Streams, hidden: Mapping[str, Any]) -> Outcome:
@@ -163,7 +171,7 @@ class IncentiveGame(PolicyGame):
         self, x: Array, policies: Array, rng: np.random.Generator
     ) -> tuple[float, float, Episodes]:
         """The leader's and the followers' mean rewards in a sample of episodes, and the sample."""
-        followers, total = self.followers.population, self.trajectories
+        followers, total = self.followers.population.under(x), self.trajectories
         counts = rng.multinomial(total, followers.shares) if len(followers) > 1 else [total]
         parts, occupancies, paid = [], [np.zeros(self.mdp.shape)] * len(followers), 0.0
         for i in np.flatnonzero(counts):
@@ -205,11 +213,15 @@ class IncentiveGame(PolicyGame):
         rows = [(payoff.earned(one), one.value, payoff.spent(one)) for one in self.responses(x)]
         names = ("leader_value", "follower_value", "cost_paid")
         columns = dict(zip(names, np.array(rows).T, strict=True))
-        is_toll = self.payment_map.is_toll
-        for name, part in (("total_payment", ~is_toll), ("total_toll", is_toll)):
+        layout = self.payment_map
+        for name, part in (("total_payment", layout.is_payment), ("total_toll", layout.is_toll)):
             if part.any():
                 columns[name] = x[:, part].sum(axis=1)
-        return columns | {"sites_used": np.array([len(self.limits.used(row)) for row in x])}
+        if layout.amounts:
+            columns["sites_used"] = np.array([len(self.limits.used(row)) for row in x])
+        if layout.levers:
+            columns["levers_used"] = np.count_nonzero(x[:, layout.amounts :], axis=1)
+        return columns
 
     def exhibits(self, result: TracedRun) -> list[Exhibit]:
         evaluator, plain = Evaluator(self.ambiguity, self.payoff), result.report.get("plain")

@@ -15,6 +15,7 @@ class Play(NamedTuple):
     """Occupancies under ``x`` that need not be a best response, such as those of a sample."""
 
     population: Population
+    """Its ``mdps`` are the models under ``x``."""
     x: Array
     occupancies: Sequence[Array]
 
@@ -32,7 +33,8 @@ class Payoff(NamedTuple):
     def earned(self, play: Play | Response) -> float:
         if self.rewards is None:
             return 0.0
-        returns = list(map(np.vdot, play.occupancies, self.rewards))
+        rewards = play.population.leader_rewards(self.rewards, play.x)
+        returns = list(map(np.vdot, play.occupancies, rewards))
         return float(np.dot(play.population.shares, returns))
 
     def spent(self, play: Play | Response) -> float:
@@ -46,15 +48,24 @@ class Payoff(NamedTuple):
     def slopes(self, play: Play | Response) -> tuple[Array, list[Array] | None]:
         """The partial derivatives of ``value`` in ``x`` and, if it reads them, the occupancies."""
         shares, weight = play.population.shares, self.cost_weight
-        tables = None if self.rewards is None else list(map(np.multiply, shares, self.rewards))
+        in_x, worlds, tables = np.zeros(len(play.x)), play.population.worlds, None
+        if self.rewards is not None:
+            rewards = play.population.leader_rewards(self.rewards, play.x)
+            tables = list(map(np.multiply, shares, rewards))
+            for i, world in enumerate(worlds):
+                by_row = world.at_rows(play.occupancies[i]) * world.leader_changes
+                in_x[-world.size :] += shares[i] * world.by_lever(by_row)
         if not self.cost.behavioural:
             unseen: Any = None
-            return -weight * self.cost.slopes(play.x, unseen)[0], tables
-        in_x, tables = np.zeros(len(play.x)), tables or [0 * one for one in play.occupancies]
-        for share, table, behaviour in zip(shares, tables, _behaviours(play), strict=True):
+            return in_x - weight * self.cost.slopes(play.x, unseen)[0], tables
+        tables = tables or [0 * one for one in play.occupancies]
+        for i, behaviour in enumerate(_behaviours(play)):
             slope, charges = self.cost.slopes(play.x, behaviour)
-            in_x -= weight * share * slope
-            table -= 0.0 if charges is None else weight * share * charges
+            in_x -= weight * shares[i] * slope
+            tables[i] -= 0.0 if charges is None else weight * shares[i] * charges
+            if worlds:
+                through_model = self.cost.by_model(play.x, behaviour, worlds[i])
+                in_x[-worlds[i].size :] -= weight * shares[i] * through_model
         return in_x, tables
 
     def gradient(self, response: Response) -> Array:

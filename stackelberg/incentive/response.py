@@ -1,9 +1,18 @@
 """How followers respond to an announcement, and how that changes with it.
 
 Values, searches, likelihoods and learners all go through here, and never call the solver.
+
+``Followers.respond`` builds each type's problem under ``x``: its model, from ``Population.under``,
+and its reward, from ``Followers.reward``. It solves them, and the ``Response`` pulls gradients back
+in two steps: to each type's reward, and from there to the payments and the levers' settings.
+
+A further case, such as followers whose rewards depend on what all of them do, changes two things.
+Its ``respond`` adds its own term to the rewards that ``_solve`` is given. Its response adds to
+``by_occupancy`` what the adjoint of that term contributes, before either step. Payments and levers
+then need no change, as both steps hold for any fixed reward.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -26,8 +35,11 @@ class Response:
     """Every type's policy and occupancy under ``x``."""
 
     population: Population
+    """Its ``mdps`` are the models under ``x``."""
     x: Array
     solutions: Sequence[SoftSolution]
+    lever_rewards: Array | None = None
+    """As in ``Followers``."""
 
     @property
     def policies(self) -> list[Array]:
@@ -63,7 +75,28 @@ class Response:
         self, by_occupancy: Tables | None = None, by_log_policy: Tables | None = None
     ) -> Array:
         """The same, as a gradient in ``x``."""
-        return self.population.pull(self.x, self.in_rewards(by_occupancy, by_log_policy))
+        return self._in_x(by_occupancy, self.in_rewards(by_occupancy, by_log_policy))
+
+    def _in_x(self, by_occupancy: Tables | None, in_rewards: Sequence[Array]) -> Array:
+        """A lever's row acts like a change of reward by what it gains in the next state's value.
+
+        So ``∂/∂P(s'|s,a) = γ·(d(s,a)·V₁(s') + λ(s,a)·V(s'))``, for the occupancy d, the values V₁
+        of ``by_occupancy``, the gradient λ in the reward, and the follower's own values V.
+        """
+        gradient = self.population.pull(self.x, in_rewards)
+        for i, world in enumerate(self.population.worlds):
+            by_row = world.at_rows(in_rewards[i]) * self.row_advantages(i)
+            if by_occupancy is not None:
+                chain = self.solutions[i].chain
+                gains = world.mixture.advantages(chain.values(by_occupancy[i], "return"))
+                by_row += world.at_rows(chain.occupancy()) * gains
+            gradient[-world.size :] += world.by_lever(by_row)
+        return gradient
+
+    def row_advantages(self, kind: int) -> Array:
+        """What each of the levers' rows is worth to one type, beyond the pair's own row."""
+        gains = self.population.worlds[kind].mixture.advantages(self.solutions[kind].value)
+        return gains if self.lever_rewards is None else gains + self.lever_rewards[kind]
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +105,8 @@ class Followers:
 
     population: Population
     rewards: Array
+    lever_rewards: Array | None = None
+    """``[type, row]``: what each of the levers' rows adds to the reward, if any does."""
 
     @classmethod
     def playing(cls, population: Population, x: Array, policies: Array) -> Self:
@@ -87,18 +122,24 @@ class Followers:
         tolerance: float = TOLERANCE,
         paid: Tables | None = None,
     ) -> Response:
-        """The best response to ``x``. Tables that were ``paid`` stand in for those of ``x``.
+        """The best response to ``x``.
 
-        Each type starts from the ``warm`` response, or else from the type before, as types tend to
-        be alike. Undiscounted, that type's policy might never end this one's episodes.
+        Tables that were ``paid`` stand in for its amounts, and it then needs only its settings.
         """
-        population, solutions = self.population, list[SoftSolution]()
-        for i, mdp in enumerate(population.mdps):
-            before = solutions[-1] if i and mdp.discount < 1 else None
-            reward = self.rewards[i] + (population.payments[i](x) if paid is None else paid[i])
-            nearby = warm.solutions[i] if warm else before
-            solutions.append(solve_soft(mdp, reward, population.temperatures[i], nearby, tolerance))
-        return Response(population, x, solutions)
+        population = self.population.under(x)
+        rewards = (self.reward(i, x, paid) for i in range(len(population)))
+        solutions = _solve(population, rewards, warm, tolerance)
+        return Response(population, x, solutions, self.lever_rewards)
+
+    def reward(self, kind: int, x: Array, paid: Tables | None = None) -> Array:
+        """One type's ``[state, action]`` reward under ``x``."""
+        population = self.population
+        reward: Array = self.rewards[kind] + (
+            population.payments[kind](x) if paid is None else paid[kind]
+        )
+        if self.lever_rewards is not None:
+            reward += population.worlds[kind].added(x, self.lever_rewards[kind])
+        return reward
 
     def at(self, temperature: float) -> Self:
         """The same followers, all at another temperature."""
@@ -117,13 +158,31 @@ class Followers:
 
     def only(self, kind: int) -> Self:
         """One of the types by itself."""
-        return replace(self, population=self.population.only(kind), rewards=self.rewards[[kind]])
+        changes = None if self.lever_rewards is None else self.lever_rewards[[kind]]
+        alone = self.population.only(kind)
+        return replace(self, population=alone, rewards=self.rewards[[kind]], lever_rewards=changes)
 
     @cached_property
     def _largest_bonus(self) -> Array:
         choices = np.sum([mdp.available for mdp in self.population.mdps], axis=2, keepdims=True)
         bonus: Array = np.reshape(self.population.temperatures, (-1, 1, 1)) * np.log(choices)
         return bonus
+
+
+def _solve(
+    population: Population, rewards: Iterable[Array], warm: Response | None, tolerance: float
+) -> list[SoftSolution]:
+    """Each type's soft optimum in its model.
+
+    It starts from the ``warm`` response, or else from the type before, as types tend to be alike.
+    Undiscounted, that type's policy might never end this one's episodes.
+    """
+    solutions = list[SoftSolution]()
+    for i, (mdp, reward) in enumerate(zip(population.mdps, rewards, strict=True)):
+        before = solutions[-1] if i and mdp.discount < 1 else None
+        nearby = warm.solutions[i] if warm else before
+        solutions.append(solve_soft(mdp, reward, population.temperatures[i], nearby, tolerance))
+    return solutions
 
 
 def unpaid(types: Sequence[FollowerType], temperature: float) -> Response:

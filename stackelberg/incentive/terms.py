@@ -1,7 +1,8 @@
-"""The terms on which the leader may pay and toll, from a user's arguments."""
+"""The terms on which the leader may pay, toll and pull levers, from a user's arguments."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
@@ -10,21 +11,27 @@ from numpy.typing import ArrayLike, NDArray
 from stackelberg.core import validate
 from stackelberg.core.errors import InputError
 from stackelberg.core.validate import Array
-from stackelberg.incentive.costs import Cost, as_cost
+from stackelberg.incentive.costs import Cost, Prices, as_cost
 from stackelberg.incentive.instruments import Payable, instrument
+from stackelberg.incentive.lever import Lever
+from stackelberg.incentive.lever_rows import LeverRows, checked_levers
 from stackelberg.incentive.payments import Payments
+from stackelberg.mdp.dynamics import Reward
 from stackelberg.mdp.model import MDP
-from stackelberg.mdp.optimal import value_spans
+from stackelberg.mdp.optimal import bounded_values
 from stackelberg.optimize.limits import Limits
+from stackelberg.optimize.mixed_limits import MixedLimits
 
 
 class TermOptions(TypedDict, total=False):
     """The keyword arguments that every game of payments takes."""
 
     payable: Payable | None
-    """What may be paid, in the order of ``x``. By default all pairs, unless there are tolls."""
+    """What may be paid, in the order of ``x``. By default all pairs, if nothing else is."""
     tollable: Payable | None
     """What may be tolled. These coordinates follow the payments in ``x``."""
+    levers: Iterable[Lever] | None
+    """Changes to the follower's world. Their settings come last in ``x``."""
     cost: Cost | Callable[[Array], float] | None
     max_payment: ArrayLike | None
     """One bound, or one for each payment. By default, none that could cut off the best design."""
@@ -32,11 +39,13 @@ class TermOptions(TypedDict, total=False):
     min_payment: ArrayLike | None
     min_toll: ArrayLike | None
     budget: float | None
-    """The most that ``x`` may sum to."""
+    """The most that the payments, the tolls and the levers' prices may sum to."""
     max_sites: int | None
-    """The most coordinates of ``x`` that may be above zero."""
+    """The most payments and tolls that may be above zero."""
     max_states: int | None
     """The most states in which anything is paid or tolled."""
+    max_levers: int | None
+    """The most levers whose setting may be above zero."""
 
 
 class Span(NamedTuple):
@@ -46,42 +55,65 @@ class Span(NamedTuple):
     from_any_state: float
 
     @classmethod
-    def of(cls, models: Iterable[Sequence[MDP]], rewards: Array) -> "Span":
+    def of(
+        cls, models: Iterable[Sequence[MDP]], rewards: Sequence[Reward], levers: LeverRows | None
+    ) -> "Span":
         """The largest over some models, each of which has an MDP for each type's ``rewards``."""
+
+        def most(mdp: MDP, reward: Reward, sign: int) -> Array:
+            if levers is None:
+                return bounded_values(mdp, sign * reward.table)
+            world = levers.world(mdp, reward, None)
+            changes = sign * world.leader_changes
+            return world.mixture.best(bounded_values, sign * reward.table, changes)[1]
+
         pairs = [pair for mdps in models for pair in zip(mdps, rewards, strict=True)]
-        spans = [(mdp.initial, value_spans(mdp, reward)) for mdp, reward in pairs]
+        spans = [(one[0].initial, np.maximum(most(*one, 1) + most(*one, -1), 0.0)) for one in pairs]
         return cls(max(start @ each for start, each in spans), max(each.max() for _, each in spans))
 
 
 class Terms(NamedTuple):
     payments: Payments
     cost: Cost
+    """With the levers' prices."""
     limits: Limits
     stated: Array
     """The upper bounds that the user gave; infinite where a default stands."""
+    stated_cost: Cost
+    levers: LeverRows | None
 
 
-def build_terms(mdps: Sequence[MDP], span: Callable[[], Span], options: TermOptions) -> Terms:
-    """``span`` is called only if a bound is left out."""
+def build_terms(
+    mdps: Sequence[MDP], span_of: Callable[[LeverRows | None], Span], options: TermOptions
+) -> Terms:
+    """``span_of`` is called only if a bound is left out."""
     for name in options.keys() - TermOptions.__annotations__.keys():
         known = ", ".join(TermOptions.__annotations__)
         raise InputError(f"there is no argument {name!r}; the terms of payment are {known}")
     payable, tollable = options.get("payable"), options.get("tollable")
-    if payable is None and tollable is None:
+    listed = checked_levers(options.get("levers"))
+    levers = LeverRows(listed, mdps) if listed else None
+    span = cache(lambda: span_of(levers))
+    if payable is None and tollable is None and options.get("levers") is None:
         payable = "pairs"
     available = np.logical_or.reduce([mdp.available for mdp in mdps])
     paid, tolled = (
         None if given is None else instrument(name, given, mdps[0], available)
         for name, given in (("payable", payable), ("tollable", tollable))
     )
-    payments, cost = Payments(mdps[0], paid, tolled), as_cost(options.get("cost"))
+    payments = Payments(mdps[0], paid, tolled, levers.names if levers else ())
+    cost, amounts = as_cost(options.get("cost")), slice(payments.amounts)
     if not payments.size:
-        raise InputError("payable and tollable are empty: there is nothing to design")
+        raise InputError("payable, tollable and levers are empty: there is nothing to design")
     given = options.get("budget")
     budget = math.inf if given is None else validate.number("budget", given, low=0)
 
     low, high, stated, usual = np.full((4, payments.size), math.inf)
-    kinds = ("payment", ~payments.is_toll, cost.price), ("toll", payments.is_toll, cost.toll_price)
+    kinds = (
+        ("payment", payments.is_payment, cost.price),
+        ("toll", payments.is_toll, cost.toll_price),
+    )
+    low[payments.amounts :], stated[payments.amounts :] = 0.0, 1.0
     for kind, part, price in kinds:
         low[part] = least = _bound(f"min_{kind}", options, int(part.sum()), 0.0)
         stated[part] = most = _bound(f"max_{kind}", options, int(part.sum()), math.inf)
@@ -104,13 +136,26 @@ def build_terms(mdps: Sequence[MDP], span: Callable[[], Span], options: TermOpti
             f"the budget of {budget:g} cannot be met: "
             f"min_payment and min_toll already sum to {low.sum():g}"
         )
-    limits = Limits(low, high, budget, *_sites(options, payments, low), usual)
-    return Terms(payments, cost, limits, stated)
+    sites = _sites(options, payments, low[amounts])
+    limits = Limits(low[amounts], high[amounts], budget, *sites, usual[amounts])
+    most_levers = options.get("max_levers")
+    if levers is None:
+        if most_levers is not None:
+            raise InputError("max_levers is given, but there are no levers")
+        return Terms(payments, cost, limits, stated, cost, None)
+    count = len(levers) if most_levers is None else validate.whole("max_levers", most_levers, low=0)
+    limits = MixedLimits.after(
+        limits, levers.prices, levers.whole, levers.shared(), count if count < len(levers) else None
+    )
+    prices = Prices(np.r_[np.zeros(payments.amounts), levers.prices])
+    return Terms(payments, cost.of_amounts(payments.amounts) + prices, limits, stated, cost, levers)
 
 
 def restated(terms: Terms) -> dict[str, Any]:
     """The options that give these very terms, whatever the defaults have become."""
-    limits, options = terms.limits, dict[str, Any](cost=terms.cost)
+    limits, options = terms.limits.amounts, dict[str, Any](cost=terms.stated_cost)
+    if isinstance(terms.limits, MixedLimits) and terms.levers:
+        options |= {"levers": terms.levers.levers, "max_levers": terms.limits.max_settings}
     for sign, one, part in terms.payments.parts:
         able, kind = ("payable", "payment") if sign > 0 else ("tollable", "toll")
         most = limits.bound[part]
@@ -147,7 +192,9 @@ def _sites(
     if len(given) > 1:
         raise InputError("give max_sites or max_states, not both")
     most = validate.whole(given[0], options.get(given[0]), low=0)
-    sites = np.arange(payments.size)
+    if not payments.amounts:
+        raise InputError(f"{given[0]} counts payments and tolls; for levers, give max_levers")
+    sites = np.arange(payments.amounts)
     if given == ["max_states"]:
         if payments.states.min() < 0:
             raise InputError("max_states cannot count features, which span states: give max_sites")

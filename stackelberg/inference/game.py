@@ -72,7 +72,7 @@ class InferenceGame(PolicyGame):
         wanted = int(np.clip(1e9 // self.observer.work, 200, 20_000))
         self.samples = min(wanted, self.observer.most_samples)
         entropy = float(bits(self.prior))
-        super().__init__(types, self.prior, temperature, lambda: Span(entropy, entropy), **terms)
+        super().__init__(types, self.prior, temperature, lambda _: Span(entropy, entropy), **terms)
         self._payoff = Payoff(None, self.cost)
         self.problem = InferenceProblem(self.followers, self.observer, self.cost)
 

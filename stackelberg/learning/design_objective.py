@@ -12,7 +12,6 @@ from stackelberg.core.validate import Array
 from stackelberg.incentive.briefing import IncentiveBriefing
 from stackelberg.incentive.evaluator import Evaluator, Stage
 from stackelberg.incentive.payoff import Payoff
-from stackelberg.incentive.response import Followers
 from stackelberg.incentive.robust import AmbiguitySet
 from stackelberg.learning.initial_designs import InitialDesigns
 from stackelberg.optimize.lbfgs import Evaluate
@@ -43,8 +42,7 @@ class DesignObjective(Objective):
         """A coupled leader's problem. The ``plain`` one has only the game's own follower."""
         population, ambiguity = briefing.population, briefing.ambiguity
         if plain:
-            rewards = population.tables("follower_reward", briefing.follower_reward)
-            ambiguity = AmbiguitySet([Followers(population, rewards)])
+            ambiguity = AmbiguitySet([briefing.followers_with(briefing.follower_reward)])
         payoff = Payoff(population.tables("reward", briefing.reward), briefing.cost)
         return cls(ambiguity, payoff, briefing.limits)
 

@@ -1,6 +1,7 @@
 """A design from a log of past episodes, with no simulation."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 from typing import Any, Unpack
 
@@ -11,7 +12,7 @@ from stackelberg.core import validate
 from stackelberg.core.validate import Array
 from stackelberg.incentive.follower_type import checked_mdp
 from stackelberg.incentive.payoff import Payoff
-from stackelberg.incentive.population import Population, tables_for
+from stackelberg.incentive.population import Population, rewards_for, stacked
 from stackelberg.incentive.terms import Span, TermOptions, build_terms
 from stackelberg.learning.fitted_problem import FittedProblem
 from stackelberg.learning.interval import allowance, value_range
@@ -93,8 +94,9 @@ def design_from_log(
     fit_temperature = validate.flag("fit_temperature", fit_temperature)
     rng = np.random.default_rng(validate.whole("seed", seed, low=0))
     mdp, temperature = checked_mdp(mdp), validate.positive("temperature", temperature)
-    rewards = tables_for([mdp], "leader_reward", leader_reward)
-    table_of, cost, limits, _ = build_terms([mdp], lambda: Span.of([[mdp]], rewards), terms)
+    leader = rewards_for([mdp], "leader_reward", leader_reward)
+    rewards = stacked(leader)
+    table_of, cost, limits, *_ = build_terms([mdp], partial(Span.of, [[mdp]], leader), terms)
     population = Population((mdp,), (1.0,), (temperature,), (table_of,))
     logged, payoff = read_log(log, payments, mdp, table_of), Payoff(rewards, cost)
     posterior = Posterior(population, limits, _PRIOR_WIDTH, fit_temperature)

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from stackelberg.core import validate
 from stackelberg.core.errors import InputError
-from stackelberg.core.validate import Array
+from stackelberg.core.validate import Array, Indices
 
 ROUNDING = 1e-4
 """Probabilities that sum to within this of 1 were rounded, and are rescaled."""
@@ -32,8 +32,26 @@ class Layout(NamedTuple):
     """A short text for each state, such as its letter on a map."""
 
 
+class Reward(NamedTuple):
+    """A user's reward."""
+
+    table: Array
+    """``[state, action]``."""
+    by_next_state: sparse.csr_array | None = None
+    """What that is the mean of, if it was given so, with a row for each pair."""
+
+    @property
+    def given(self) -> Any:
+        """A form of it that ``reward_table`` takes, and from which nothing is lost."""
+        rows, actions = self.by_next_state, self.table.shape[1]
+        return self.table if rows is None else [rows[a::actions] for a in range(actions)]
+
+
 class Dynamics:
     """An ``MDP`` without the constructors that read files, whose readers build on this."""
+
+    frame: Self | None = None
+    """A model whose transitions have entries in the very same places, if this is its variant."""
 
     def __init__(
         self,
@@ -71,6 +89,14 @@ class Dynamics:
             changes["terminal"] = self.terminal | self.state_mask("terminal", changes["terminal"])
         return type(self)(**kept | changes)
 
+    def variant(
+        self, transitions: sparse.csr_array, ending: Array, frame: Self | None = None
+    ) -> Self:
+        """A copy with other chances, quickly and unchecked. Some entries may be zero."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), transitions=transitions, ending=ending, frame=frame)
+        return other
+
     def expect(self, values: Array) -> Array:
         """The expected ``values`` of the next state, as ``[state, action]``; an end counts as 0."""
         expected: Array = (self.transitions @ values).reshape(self.shape)
@@ -82,33 +108,50 @@ class Dynamics:
 
     def reward_table(self, name: str, reward: Any) -> Array:
         """A user's reward as ``[state, action]``: given so, by state, or by next state too."""
+        return self.reward(name, reward).table
+
+    def reward(self, name: str, reward: Any) -> Reward:
+        """The same, with what other transitions would need to take their own mean."""
         if is_sparse_list(reward):
-            return self._mean_reward(name, _stacked(name, reward))
+            return self._by_next_state(name, _stacked(name, reward))
         given = validate.array(name, reward)
         if given.shape not in ((self.states,), (*self.shape, self.states)):
-            return self.table(name, given)
+            return Reward(self.table(name, given))
         if self.states == self.actions > 1:
             raise InputError(
                 f"{name} has shape {given.shape}, and with as many states as actions its axes "
                 "could be either: give a [state, action] table"
             )
         if given.ndim == 1:
-            return given[:, None].repeat(self.actions, axis=1)
-        return self._mean_reward(name, sparse.csr_array(given.reshape(-1, self.states)))
+            return Reward(given[:, None].repeat(self.actions, axis=1))
+        return self._by_next_state(name, sparse.csr_array(given.reshape(-1, self.states)))
 
-    def _mean_reward(self, name: str, rows: sparse.csr_array) -> Array:
+    def _by_next_state(self, name: str, rows: sparse.csr_array) -> Reward:
         if rows.shape != self.transitions.shape:
             raise InputError(f"{name} needs {self.actions} matrices of {self.states} states each")
         validate.array(name, rows.data)
-        most, least = (extreme(axis=1).toarray().ravel() for extreme in (rows.max, rows.min))
         ending = (self.ending * self.available).ravel()
-        for pair in np.flatnonzero((ending > 0) & (most != least))[:1]:
+        mean = self.mean_reward(name, rows, np.arange(len(ending)), self.transitions, ending)
+        return Reward(mean.reshape(self.shape), rows)
+
+    def mean_reward(
+        self,
+        name: str,
+        by_next_state: sparse.csr_array,
+        pairs: Indices,
+        transitions: sparse.csr_array,
+        ending: Array,
+    ) -> Array:
+        """The expected reward of some pairs, each with its row of chances."""
+        rows = by_next_state[pairs]
+        most, least = (extreme(axis=1).toarray().ravel() for extreme in (rows.max, rows.min))
+        for pair in pairs[(ending > 0) & (most != least)][:1]:
             raise InputError(
                 f"{name} of {self.place(pair)} depends on the next state, but that step can end "
                 "the episode and then has none: give a [state, action] table"
             )
-        mean: Array = self.transitions.multiply(rows).sum(axis=1) + ending * most
-        return mean.reshape(self.shape)
+        mean: Array = transitions.multiply(rows).sum(axis=1) + ending * most
+        return mean
 
     def state_label(self, state: int) -> str:
         return self.state_names[state] if self.state_names else str(state)

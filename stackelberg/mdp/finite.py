@@ -11,6 +11,11 @@ from stackelberg.mdp.soft import solve_soft
 _PATIENCE = 1e-8
 
 
+def patient_values(mdp: MDP, reward: Array, temperature: float) -> Array:
+    """The soft values at a discount just below 1, which are finite whatever the cycles pay."""
+    return solve_soft(mdp.replace(discount=1 - _PATIENCE), reward, temperature).value
+
+
 def check_finite(mdp: MDP, reward: Array, temperature: float) -> None:
     """Raise, naming a state, unless every cycle is costly even with its entropy bonus."""
     if mdp.discount < 1:
@@ -21,10 +26,8 @@ def check_finite(mdp: MDP, reward: Array, temperature: float) -> None:
     if not inside.any():
         return
     # Near discount 1, (1 − γ)·V is the best gain for each step of a follower kept on the cycles.
-    kept = mdp.replace(
-        discount=1 - _PATIENCE, terminal=~inside, available=endless | ~inside[:, None]
-    )
-    gain = _PATIENCE * solve_soft(kept, reward, temperature).value
+    kept = mdp.replace(terminal=~inside, available=endless | ~inside[:, None])
+    gain = _PATIENCE * patient_values(kept, reward, temperature)
     state = int(np.where(inside, gain, -np.inf).argmax())
     if gain[state] >= -10 * _PATIENCE * np.abs(reward[endless]).mean():
         raise InputError(

@@ -18,11 +18,9 @@ def optimal_values(mdp: MDP, reward: Array) -> Array:
     return _iterate(mdp, mdp.reward_table("reward", reward), mdp.available)[0]
 
 
-def value_spans(mdp: MDP, reward: Array) -> Array:
-    """The best return from each state, less the worst."""
-    # At discount 1 a policy may cycle for ever, and a span must be finite.
-    bounded = mdp if mdp.discount < 1 else mdp.replace(discount=1 - 1e-6)
-    return np.maximum(optimal_values(bounded, reward) + optimal_values(bounded, -reward), 0.0)
+def bounded_values(mdp: MDP, reward: Array) -> Array:
+    """The same, but finite also at discount 1, where a policy may cycle for ever."""
+    return optimal_values(mdp if mdp.discount < 1 else mdp.replace(discount=1 - 1e-6), reward)
 
 
 def largest_regret(mdp: MDP, reward: Array) -> float:

@@ -80,7 +80,8 @@ _patterns: WeakKeyDictionary[MDP, Pattern] = WeakKeyDictionary()
 
 
 def pattern_of(mdp: MDP) -> Pattern:
-    """The pattern of a model, which is worked out once."""
+    """The pattern of a model, which is worked out once for all variants of one frame."""
+    mdp = mdp.frame or mdp
     if mdp not in _patterns:
         _patterns[mdp] = Pattern(mdp)
     return _patterns[mdp]

@@ -135,7 +135,7 @@ def _walk(
             for k in range(starts[pair], starts[pair + 1]):
                 if draw < 0.0:
                     break
-                state = successors[k]
+                state = successors[k] if chances[k] > 0.0 else state
                 draw -= chances[k]
             steps[2, row] = state
             row, counter = row + 1, counter + stride + stride

@@ -1,6 +1,7 @@
 """The entropy-regularised optimum of an MDP, and derivatives through it."""
 
 import math
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +15,8 @@ from stackelberg.mdp.pattern import pattern_of
 from stackelberg.mdp.reach import quickest_end
 
 _ROUNDING = 4e-15
+_WANDERING = 0.01
+"""The share of random actions that makes a policy from another model end its episodes too."""
 
 
 class SoftSolution:
@@ -97,9 +100,7 @@ def solve_soft(
     if mdp.discount < 1:
         guess = np.zeros(mdp.states) if warm is None else warm.guess
     else:
-        # Newton's steps keep a policy that ends its episodes only if they start from the values
-        # of one.
-        guess = (Chain(mdp, quickest_end(mdp)) if warm is None else warm.chain).values(reward)
+        guess = _proper_values(mdp, reward, warm)
     best, setbacks = math.inf, 0
     for _ in range(1000 + 2 * mdp.states):
         solution = SoftSolution(mdp, reward, temperature, guess, tolerance, guesses)
@@ -119,6 +120,17 @@ def solve_soft(
         f"the follower's values did not converge: the Bellman residual is {residual:.3g}, "
         f"at temperature {temperature:g} and discount {mdp.discount:g}"
     )
+
+
+def _proper_values(mdp: MDP, reward: Array, warm: SoftSolution | None) -> Array:
+    """The values of a policy that ends its episodes. Only from such do Newton's steps keep one."""
+    if warm is not None and warm.mdp is mdp:
+        return warm.chain.values(reward)
+    if warm is not None:
+        random = mdp.available / mdp.available.sum(axis=1, keepdims=True)
+        with suppress(DivergenceError):
+            return Chain(mdp, warm.policy + _WANDERING * (random - warm.policy)).values(reward)
+    return Chain(mdp, quickest_end(mdp)).values(reward)
 
 
 @kernel(writes="q policy value")

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from stackelberg.core.compiled import kernel
 from stackelberg.core.validate import Array
-from stackelberg.optimize.limits import Limits
+from stackelberg.optimize.limits import Face, Limits
 
 Evaluate: TypeAlias = Callable[[Array], tuple[float, Array]]
 Point: TypeAlias = tuple[Array, float, Array]
@@ -37,10 +37,9 @@ def climb(
     moves, turns = np.empty((2, _MEMORY, len(x)))
     known = idle = 0
     for _ in range(steps):
-        free, on_budget = _free(x, gradient, limits)
-        direction = np.zeros(len(x))
+        direction = _on_face(moves, turns, known, gradient, limits.face(x, gradient), float(scale))
         found = None
-        if _direction(moves, turns, known, gradient, free, on_budget, float(scale), direction):
+        if direction is not None:
             found = _line_search(evaluate, (x, value, gradient), direction, limits, precision)
         if found is None:
             if not known:
@@ -56,13 +55,21 @@ def climb(
     return x
 
 
-def _free(x: Array, gradient: Array, limits: Limits) -> tuple[NDArray[np.intp], bool]:
-    """The coordinates that can move, and whether they can only trade the budget among them."""
-    can_rise, can_fall, price = x < limits.high, x > limits.low, 0.0
-    if limits.budget < math.inf and x.sum() >= limits.budget * (1 - 1e-9) and can_fall.any():
-        inside = can_rise & can_fall
-        price = max(0.0, gradient[inside].mean() if inside.any() else gradient[can_fall].min())
-    return np.where(gradient > price, can_rise, can_fall).nonzero()[0], bool(price > 0)
+def _on_face(
+    moves: Array, turns: Array, known: int, gradient: Array, face: Face, scale: float
+) -> Array | None:
+    """The quasi-Newton direction within a face, if there is one."""
+    direction = np.zeros(len(gradient))
+    if face.flatten:
+        count = min(known, _MEMORY)
+        face.flatten(flat := np.concatenate((moves[:count], turns[:count], gradient[None])))
+        moves, turns, gradient = flat[:count], flat[count:-1], flat[-1]
+        moves = moves if count else flat  # The kernel counts its slots, though it reads none.
+    if not _direction(moves, turns, known, gradient, face.free, face.on_budget, scale, direction):
+        return None
+    if face.flatten:
+        face.flatten(direction[None])
+    return direction
 
 
 def _line_search(

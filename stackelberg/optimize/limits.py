@@ -1,8 +1,10 @@
 """What a design must keep within: bounds, a total budget and a number of sites."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -12,6 +14,17 @@ from stackelberg.core import validate
 from stackelberg.core.validate import Array
 
 _BEYOND_USUAL = 1e4
+
+
+class Face(NamedTuple):
+    """Where a climb can go from a point."""
+
+    free: NDArray[np.intp]
+    """The coordinates that can move."""
+    on_budget: bool = False
+    """Whether they can only trade the budget among them."""
+    flatten: Callable[[Array], None] | None = None
+    """Takes from each row of an array what other sums do not allow."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +64,11 @@ class Limits:
         return np.arange(len(self.low)) if self.sites is None else self.sites
 
     @property
+    def amounts(self) -> "Limits":
+        """The limits of the coordinates that are amounts. Here all are."""
+        return self
+
+    @property
     def space(self) -> Box:
         return Box(self.low, self.high, dtype=np.float64)
 
@@ -58,6 +76,9 @@ class Limits:
         wanted = np.asarray(x, dtype=np.float64)
         if wanted.shape[-1:] != self.low.shape or not math.isfinite(np.vdot(wanted, wanted)):
             wanted = validate.array("x", wanted, (*wanted.shape[:-1], len(self.low)))
+        return self._projected(wanted)
+
+    def _projected(self, wanted: Array) -> Array:
         allowed: Array = np.minimum(np.maximum(wanted, self.low), self.high)
         if self.max_sites is not None:
             wanted = np.where(self._chosen(wanted, allowed), wanted, 0.0)
@@ -72,11 +93,22 @@ class Limits:
         """A user's start within the limits, or else the least that they allow."""
         return self(self.low if start is None else validate.array("start", start, self.low.shape))
 
+    def spent(self, x: Array) -> float:
+        """What ``x`` takes of the budget."""
+        return float(x.sum())
+
+    def face(self, x: Array, gradient: Array) -> Face:
+        can_rise, can_fall, price = x < self.high, x > self.low, 0.0
+        if self.budget < math.inf and x.sum() >= self.budget * (1 - 1e-9) and can_fall.any():
+            inside = can_rise & can_fall
+            price = max(0.0, gradient[inside].mean() if inside.any() else gradient[can_fall].min())
+        return Face(np.where(gradient > price, can_rise, can_fall).nonzero()[0], bool(price > 0))
+
     def used(self, x: Array) -> NDArray[np.intp]:
         """The sites that ``x`` uses."""
         return np.flatnonzero(np.bincount(self.groups, x))
 
-    def only(self, coordinates: NDArray[np.bool_]) -> "Limits":
+    def only(self, coordinates: NDArray[np.bool_]) -> Self:
         """The bounds and the budget, with every other coordinate held at its least."""
         return replace(self, bound=np.where(coordinates, self.bound, self.low), max_sites=None)
 
