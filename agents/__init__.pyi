@@ -5,6 +5,8 @@ from .followers.finite.no_swap_regret import NoSwapRegret as NoSwapRegret
 from .followers.gradient import GradientFollower as GradientFollower
 from .followers.optimal import OptimalFollower as OptimalFollower
 from .followers.policy_gradient import PolicyGradientFollower as PolicyGradientFollower
+from .followers.simulated.actor_critic import ActorCritic as ActorCritic
+from .followers.simulated.q_learner import QLearner as QLearner
 from .followers.soft_q import SoftQFollower as SoftQFollower
 from .followers.softmax import SoftmaxFollower as SoftmaxFollower
 from .leaders.algorithm_1 import Algorithm1 as Algorithm1

@@ -28,7 +28,7 @@ def distances(game, results):
 
 def median_distance(games, leader, rounds, seeds, follower=FOLLOWER):
     runs = ((game, play_batch(game, leader, follower, rounds, range(seeds))) for game in games)
-    return float(np.median([distances(*run) for run in runs]))
+    return float(np.median([distances(game, run.results()) for game, run in runs]))
 
 
 def solved(games, slowness=1):

@@ -21,6 +21,7 @@ from .core.game import Game as Game
 from .core.game import Outcome as Outcome
 from .core.pairing import Pairing as Pairing
 from .core.result import Result as Result
+from .core.sampled import estimate_value as estimate_value
 from .core.streams import Streams as Streams
 from .finite.briefing import FiniteBriefing as FiniteBriefing
 from .finite.briefing import PayoffBriefing as PayoffBriefing
@@ -51,6 +52,9 @@ from .mdp.dynamics import Layout as Layout
 from .mdp.episodes import Episodes as Episodes
 from .mdp.grid import Grid as Grid
 from .mdp.model import MDP as MDP
+from .simulated.briefing import SimulatorBriefing as SimulatorBriefing
+from .simulated.episode import Step as Step
+from .simulated.game import SimulatedGame as SimulatedGame
 from .single_agent import SingleAgentEnv as SingleAgentEnv
 from .sweeps.api import Sweep as Sweep
 from .sweeps.api import load_sweep as load_sweep

@@ -1,5 +1,6 @@
 """The environment with all players but one fixed, for a reinforcement-learning library."""
 
+import copy
 from typing import Any
 
 import gymnasium
@@ -7,10 +8,11 @@ import numpy as np
 
 from stackelberg.core import validate
 from stackelberg.core.agent import Follower, Leader, Observation
-from stackelberg.core.env import Observations, StackelbergEnv, add_infos, checked_roster
+from stackelberg.core.env import StackelbergEnv, checked_roster
 from stackelberg.core.errors import InputError
 from stackelberg.core.game import Game
 from stackelberg.core.roster import LEADER_ID, Team, follower_id
+from stackelberg.core.rounds import follow
 from stackelberg.core.seats import (
     Followers,
     check_pairing,
@@ -21,7 +23,6 @@ from stackelberg.core.seats import (
     seat_followers,
 )
 from stackelberg.core.streams import LEADER, Streams
-from stackelberg.core.validate import Array
 
 
 class SingleAgentEnv(gymnasium.Env[Observation, Any]):
@@ -30,6 +31,9 @@ class SingleAgentEnv(gymnasium.Env[Observation, Any]):
     A step is a round and an episode is ``rounds`` of them, with fresh copies of the fixed agents. A
     caller who follows observes the announcement that it is about to answer. ``reset`` gives the
     caller's briefing in ``info``, and a step gives there what travels beside the observation.
+
+    In a simulator a caller who follows takes a step for each of its moves, and
+    ``info["episode_over"]`` says whether that was its last in the simulator's episode.
 
     Among several followers the caller is number ``follower``, and ``others`` play the rest.
     """
@@ -60,6 +64,7 @@ class SingleAgentEnv(gymnasium.Env[Observation, Any]):
         coupled = bool(self.leader and self.leader.coupled)
         self.env = StackelbergEnv(game, rounds, coupled=coupled, batch=1, teams=teams)
         check_pairing(game, rounds, self.leader, self.followers)
+        self._has_axis = self.env.roster.batched or not self.leader
         self.action_space = self.env.action_space(self.own)
         self.observation_space = self.env.observation_space(self.own)
 
@@ -68,38 +73,73 @@ class SingleAgentEnv(gymnasium.Env[Observation, Any]):
     ) -> tuple[Observation, dict[str, Any]]:
         super().reset(seed=seed)
         seeds = [int(self.np_random.integers(2**63)) if seed is None else seed]
-        observations, infos = self.env.reset(seed=seeds)
-        self.agents = seat_followers(self.followers, infos, seeds)
+        self._observations, infos = self.env.reset(seed=seeds)
+        self.agents = seat_followers(self.env, self.followers, infos, seeds)
+        self._caller = _Caller()
+        self._players = {**self.agents, self.own: self._caller}
         if self.leader:
             rng = Streams(seeds, LEADER)
             self.agents[LEADER_ID] = seat(self.leader, infos[LEADER_ID]["briefing"], rng)
-            observations = self._announce(self.agents[LEADER_ID].act(observations[LEADER_ID]))
-        return first_seed(observations[self.own]), {"briefing": infos[self.own]["briefing"]}
+            self._play_others()
+        return self._plain(self._observations[self.own]), {"briefing": infos[self.own]["briefing"]}
 
-    def step(self, action: Array) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        batch = validate.array("action", action, self.action_space.shape)[np.newaxis]
-        if not self.leader:
-            self._announce(batch)
-        elif not self.env.agents:
+    def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        if self._has_axis:
+            action = validate.array("action", action, self.action_space.shape)[np.newaxis]
+        if not self.env.agents:
             self.env.step({})  # It raises, and says to reset.
-        moves = {
-            team.name: self.agents[team.name].act(self._announced[team.name])
-            for team, _ in self.followers
-        }
-        observations, rewards, _, truncations, infos = self.env.step({self.own: batch, **moves})
-        add_infos(observations, infos)
-        for name, agent in self.agents.items():
-            agent.observe(observations[name], rewards[name])
-        seen = first_seed(observations[self.own])
-        info = {name: seen.pop(name) for name in infos[self.own] if name in seen}
-        if over := truncations[self.own]:
+        if self.leader:
+            self._caller.action = action
+            reward = self._follow()
+        else:
+            self._observations = self.env.step({LEADER_ID: action})[0]
+            while self.env.stage.acting:
+                reward = self._follow()
+        seen = self._plain(self._observations[self.own])
+        declared = self.env.observation_space(self.own).spaces
+        info = {name: seen.pop(name) for name in [*seen] if name not in declared}
+        if "terminated" in seen and self.leader:
+            info["episode_over"] = bool(seen["terminated"] or seen["truncated"])
+        if self.leader:
+            self._play_others()
+        if not self.env.agents:
             for agent in self.agents.values():
                 agent.end()
-        elif self.leader:
-            announced = self._announce(self.agents[LEADER_ID].act(observations[LEADER_ID]))
-            seen = first_seed(announced[self.own])
-        return seen, float(rewards[self.own][0]), False, over, info
+            terminated = bool(self.leader and seen.get("terminated"))
+            return seen, reward, terminated, not terminated, info
+        if self.leader:
+            seen = self._plain(self._observations[self.own])
+        return seen, reward, False, False, info
 
-    def _announce(self, x: Array) -> Observations:
-        self._announced: Observations = self.env.step({LEADER_ID: x})[0]
-        return self._announced
+    def close(self) -> None:
+        self.env.close()
+
+    def _follow(self) -> float:
+        """Play one step of the followers, and return the caller's reward."""
+        self._observations, rewards = follow(self.env, self._players, self._observations)
+        if self.leader and not self.env.stage.acting:
+            self.agents[LEADER_ID].observe(self._observations[LEADER_ID], rewards[LEADER_ID])
+        return float(np.ravel(rewards[self.own])[0])
+
+    def _play_others(self) -> None:
+        """Play on until a caller who follows must move, or the run is over."""
+        env = self.env
+        while env.agents and self.own not in env.stage.acting:
+            if env.stage.acting:
+                self._follow()
+            else:
+                x = self.agents[LEADER_ID].act(self._observations[LEADER_ID])
+                self._observations = env.step({LEADER_ID: x})[0]
+
+    def _plain(self, observation: Observation) -> Observation:
+        """In new arrays, without the axis of seeds."""
+        return first_seed(observation) if self._has_axis else copy.deepcopy(observation)
+
+
+class _Caller(Follower):
+    """Plays the action that the caller has given."""
+
+    action: Any
+
+    def act(self, observation: Observation) -> Any:
+        return self.action

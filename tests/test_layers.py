@@ -18,7 +18,7 @@ LAYERS = [
     "agents",
     "commitments",
     "learning",
-    "continuous finite incentive inference",
+    "continuous finite incentive inference simulated",
     "mdp readers plots",
     "optimize",
     "core",

@@ -9,8 +9,9 @@ from typing import Any
 
 import cloudpickle
 import numpy as np
+from gymnasium.spaces import Box, flatten
 
-from stackelberg.checks.stand_ins import Echo, Wanderer, Witness, sample_games
+from stackelberg.checks.stand_ins import Dice, Echo, Wanderer, Witness, sample_games
 from stackelberg.core import validate
 from stackelberg.core.agent import Follower, Leader
 from stackelberg.core.boxes import inside
@@ -77,7 +78,8 @@ def check_agent(
             f"{name} plays differently after being pickled for the trip to a worker. Make sure "
             "that __getstate__ or __reduce__ keeps all its settings"
         )
-    if agent.batched and not _same(
+    together = agent.batched and trial.game.exact_referee
+    if together and not _same(
         [run for alone in (first, *others) for run in alone], trial.run(agent, _SEEDS)
     ):
         raise ContractError(
@@ -99,13 +101,13 @@ class _Trial:
         said: dict[str, list[Any]] = {}
         witness, leads, seeds = Witness(agent, said), isinstance(agent, Leader), list(seeds)
         leader = witness if leads else Wanderer()
-        follower: list[Follower] = [Echo()] * len(self.roster)
+        follower: list[Follower] = [Echo() if self.roster.batched else Dice()] * len(self.roster)
         if not leads:
             follower[self.place] = witness
         name, failure = type(agent).__name__, None
         try:
             check_pairing(self.game, self.rounds, leader, lineup(self.game, follower))
-            results = play_batch(self.game, leader, follower, self.rounds, seeds)
+            record = play_batch(self.game, leader, follower, self.rounds, seeds)
         except Exception as error:
             if isinstance(error, InputError) and "begin" not in said:
                 raise _Refused(str(error).replace(Witness.__name__, name)) from error
@@ -122,15 +124,23 @@ class _Trial:
                 f"{name} failed in a {type(self.game).__name__} with "
                 f"{type(failure).__name__}: {failure}. {advice}"
             ) from failure
-        actions = np.array(said["act"], dtype=np.float64).reshape(len(said["act"]), len(seeds), -1)
+        acts, space = said.get("act", []), self._space(agent)
+        if not isinstance(space, Box):
+            return [np.ravel([flatten(space, action) for action in acts])]
+        actions = np.array(acts, dtype=np.float64).reshape(len(acts), len(seeds), space.low.size)
         return [
-            np.append(actions[: result.rounds, row], result.strategy)
-            for row, result in enumerate(results)
+            np.append(actions[: one.round[-1] if leads else None, row], one.strategy[-1])
+            for row, one in enumerate(record.traces())
         ]
 
-    def _check_actions(self, agent: Any, said: dict[str, list[Any]], seeds: int) -> None:
+    def _space(self, agent: Any) -> Any:
         leads = isinstance(agent, Leader)
-        space = self.game.leader_space if leads else self.roster.spaces[self.place]
+        return self.game.leader_space if leads else self.roster.spaces[self.place]
+
+    def _check_actions(self, agent: Any, said: dict[str, list[Any]], seeds: int) -> None:
+        space = self._space(agent)
+        if not isinstance(space, Box):
+            return  # The environment has refused any action outside it.
         for method in ("act", "recommend"):
             what = f"what {type(agent).__name__}.{method}() returns"
             for returned in said.get(method, ()):

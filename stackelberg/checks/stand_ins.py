@@ -3,9 +3,12 @@
 import copy
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
+import gymnasium
 import numpy as np
+from gymnasium.spaces import Box
 
 from stackelberg.continuous.quadratic import QuadraticGame
 from stackelberg.core.agent import Follower, Leader, Observation, Proxy
@@ -26,6 +29,18 @@ def sample_games() -> Iterator[tuple[Game, int]]:
         yield QuadraticGame.random(size, size, noise=0.1), 300
     yield random_matrix(0, 3, 4), 40
     yield random_security(0, 4, 2, types=2, temperature=0.3), 20
+    yield from _simulated_games()
+
+
+def _simulated_games() -> Iterator[tuple[Game, int]]:
+    from stackelberg.simulated.examples import LakeGame
+    from stackelberg.simulated.game import SimulatedGame
+
+    yield LakeGame(), 20
+    space = Box(0.0, 1.0, (1,), dtype=np.float64)
+    for name in ("CartPole-v1", "Pendulum-v1"):
+        make = partial(gymnasium.make, name, max_episode_steps=20)
+        yield SimulatedGame(make, space, lambda x, step: 1.0, configure=lambda env, x: None), 20
 
 
 def _games_in_an_mdp() -> Iterator[tuple[Game, int]]:
@@ -75,6 +90,17 @@ class Echo(Follower):
         self.share = (self.share + 0.5 + 0.4 * np.sin(angles)) / 2
         y: Array = self.corner + self.width * self.share
         return y
+
+
+class Dice(Follower):
+    """Acts at random in a simulator, within its mask."""
+
+    def begin(self, briefing: Briefing, rng: np.random.Generator) -> None:
+        self.space = briefing.action_space
+        self.space.seed(int(rng.integers(2**31)))
+
+    def act(self, observation: Observation) -> Any:
+        return self.space.sample(observation.get("action_mask"))
 
 
 class Witness(Proxy, Follower):

@@ -132,3 +132,6 @@ class Follower(Agent):
     That is its own move in the Nash equilibrium of all who anticipate, against the last moves of
     the rest. The environment works it out, so no follower learns what another wants.
     """
+
+    def exploit(self) -> None:
+        """Stop exploring for good. A sampled referee asks this of the copies that it scores."""

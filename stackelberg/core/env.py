@@ -1,40 +1,34 @@
 """The one environment through which a leader and its followers meet."""
 
 import copy
-import math
 import secrets
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, TypeAlias
 
-import numpy as np
-from gymnasium.spaces import Box, Dict
+from gymnasium.spaces import Box, Dict, Space
 from pettingzoo import ParallelEnv
 
 from stackelberg.core import validate
-from stackelberg.core.agent import Observation
 from stackelberg.core.briefing import Briefing
-from stackelberg.core.errors import DivergenceError, InputError, locate
-from stackelberg.core.game import Game, Outcome
+from stackelberg.core.errors import InputError, locate
+from stackelberg.core.game import Game
+from stackelberg.core.one_move import OneMove
 from stackelberg.core.roster import LEADER_ID, Roster, Team
+from stackelberg.core.stage import Observations, Rewards, blank, checked_action
 from stackelberg.core.streams import ENVIRONMENT, Streams
-from stackelberg.core.validate import Array
 
 MAX_ROUNDS = 10**12
-MAX_MAGNITUDE = 1e30
-"""An action beyond this has diverged. Stopping here comes before a utility can overflow."""
-_FLOAT = np.dtype(np.float64)
 
-Observations: TypeAlias = dict[str, Observation]
 Infos: TypeAlias = dict[str, dict[str, Any]]
 
 
 class StackelbergEnv(ParallelEnv):  # type: ignore[misc]
     """A game as a PettingZoo ``ParallelEnv``.
 
-    A round is two steps: the leader announces, which pays nothing, then all followers respond.
-    ``infos[agent]["active_agent"]`` names who moves next, with ``follower_0`` for all followers;
-    the other side's actions are ignored. ``reset`` puts each player's briefing in
-    ``infos[agent]["briefing"]``.
+    In a round the leader announces, which pays nothing, and then the followers take as many steps
+    as the game has, which is one unless it wraps a simulator. ``infos[agent]["active_agent"]``
+    names who moves next, with ``follower_0`` for all followers; the other side's actions are
+    ignored. ``reset`` puts each player's briefing in ``infos[agent]["briefing"]``.
 
     With ``batch=n``, ``reset`` takes n seeds, and every action, observation and reward has a
     leading axis of that length. ``coupled=True`` tells the leader what the followers want.
@@ -63,21 +57,11 @@ class StackelbergEnv(ParallelEnv):  # type: ignore[misc]
         self.teams = roster.teams(teams)
         if len(self.teams) < len(roster) and not batch:
             raise InputError("teams need an axis to share: give batch too")
-        self._names = [team.name for team in self.teams]
-        self._several = len(roster) > 1
-        self.possible_agents = [LEADER_ID, *self._names]
+        self.stage = game.new_stage(self.batch) or OneMove(game, roster, self.teams, self.batch)
+        self.possible_agents = [LEADER_ID, *(team.name for team in self.teams)]
         self.agents: list[str] = []
         self._never = dict.fromkeys(self.possible_agents, False)
-        rows = [1, *(len(team.members) for team in self.teams)]
-        nothing = (np.broadcast_to(0.0, self._size * count) for count in rows)
-        self._unpaid = dict(zip(self.possible_agents, nothing, strict=True))
-        """The rewards of an announcement. They are read-only, so all rounds can share them."""
-        self._observed = game.observed()
-        spaces = {LEADER_ID: (game.leader_space, self._observed)}
-        for team in self.teams:
-            own, seen = roster.spaces[team.members[0]], roster.observed(team.members[0])
-            told = {"best_response": own} if team.anticipates and self._several else {}
-            spaces[team.name] = own, seen | told
+        spaces = self.stage.spaces
         self.action_spaces = {agent: copy.deepcopy(own) for agent, (own, _) in spaces.items()}
         self.observation_spaces = {
             agent: Dict(copy.deepcopy([("announced", game.leader_space), *more.items()]))
@@ -85,7 +69,7 @@ class StackelbergEnv(ParallelEnv):  # type: ignore[misc]
         }
         self._rng: Streams | None = None
 
-    def action_space(self, agent: str) -> Box:
+    def action_space(self, agent: str) -> Space[Any]:
         return self.action_spaces[agent]
 
     def observation_space(self, agent: str) -> Dict:
@@ -94,130 +78,53 @@ class StackelbergEnv(ParallelEnv):  # type: ignore[misc]
     def reset(
         self, seed: int | Sequence[int] | None = None, options: Mapping[str, Any] | None = None
     ) -> tuple[Observations, Infos]:
+        """``options["hidden"]`` takes the place of what the game would draw for the run."""
         if seed is not None or self._rng is None:
             self._rng = Streams(self._seeds(seed), ENVIRONMENT)
-        self.agents = self.possible_agents.copy()
-        self.round, self._responding = 1, False
-        self.hidden = self.game.draw_hidden(self._rng)
-        self.announced = self.game.project(self._blank(self.game.leader_space))
-        self._seen: Mapping[str, Any] = {k: self._blank(v) for k, v in self._observed.items()}
-        if self._several:
-            self.response = self._anticipated = self._blank(self.game.follower_space)
-            members = sorted(i for team in self.teams if team.anticipates for i in team.members)
-            self._anticipate = self.roster.anticipation(members, self._size) if members else None
-        told = briefings(self.game, self.rounds, self.coupled, self.teams)
-        return self._observations(), {
+        self.agents, self.round, game = self.possible_agents.copy(), 1, self.game
+        self.hidden = (options or {}).get("hidden") or game.draw_hidden(self._rng)
+        self.stage.reset(self._rng, self.hidden, game.project(blank(game.leader_space, self._size)))
+        told = briefings(game, self.rounds, self.coupled, self.teams)
+        return self.stage.observations(), {
             agent: {"active_agent": LEADER_ID, "briefing": briefing}
             for agent, briefing in told.items()
         }
 
     def step(
         self, actions: Mapping[str, Any]
-    ) -> tuple[Observations, dict[str, Any], dict[str, bool], dict[str, bool], Infos]:
-        if not self.agents:
+    ) -> tuple[Observations, Rewards, dict[str, bool], dict[str, bool], Infos]:
+        agents, stage, never = self.agents, self.stage, self._never
+        if not agents:
             raise InputError("no run is under way: call reset() before step()")
         if type(actions) is not dict and not isinstance(actions, Mapping):
             raise InputError(f"actions must be a dict by agent, not {actions!r:.80}")
         try:
-            rewards, extras = (
-                self._respond(actions) if self._responding else self._announce(actions)
-            )
-        except InputError as error:
-            locate(error, round=self.round)
+            if stage.acting:
+                rewards, extras = stage.step(actions)
+            else:
+                game, x = self.game, actions.get(LEADER_ID)
+                x = checked_action("the leader's action", x, game.leader_space, self.batch)
+                stage.begin(game.project(x))
+                rewards, extras = stage.unpaid.copy(), None
+        except Exception as error:
+            locate(error, round=self.round, **stage.place())
             raise
-        self._responding = not self._responding
-        agents, active = self.agents, self._names[0] if self._responding else LEADER_ID
+        active, truncated = agents[1], never.copy()
+        if not stage.acting:
+            active = LEADER_ID
+            self.round += 1
+            if self.round > self.rounds:
+                self.agents, truncated = [], dict.fromkeys(agents, True)
         infos: Infos = {}
         for agent in agents:
             infos[agent] = {"active_agent": active}
         if extras:
             for info in infos.values():
                 info.update({k: list(v) if self.batch else v[0] for k, v in extras.items()})
-        if not self.batch:
-            rewards = {agent: float(reward[0]) for agent, reward in rewards.items()}
-        over = self.round > self.rounds
-        if over:
-            self.agents = []
-        truncated = dict.fromkeys(agents, True) if over else self._never.copy()
-        return self._observations(), rewards, self._never.copy(), truncated, infos
+        return stage.observations(), rewards, never.copy(), truncated, infos
 
-    def _announce(self, actions: Mapping[str, Any]) -> tuple[dict[str, Any], None]:
-        x = checked_action(
-            "the leader's action", actions.get(LEADER_ID), self.game.leader_space, self.batch
-        )
-        self.announced = self.game.project(x)
-        if self._several and self._anticipate:
-            self._anticipated = self._anticipate(self.announced, self.response)
-        return self._unpaid.copy(), None
-
-    def _respond(
-        self, actions: Mapping[str, Any]
-    ) -> tuple[dict[str, Any], Mapping[str, Any] | None]:
-        game = self.game
-        self.response = game.admit_under(self.announced, self._moves(actions))
-        assert self._rng is not None
-        outcome = game.play(self.announced, self.response, self._rng, self.hidden)
-        if self.round == 1:
-            self._check_outcome(outcome)
-        earned, paid, self._seen, extras = outcome
-        if not math.isfinite(np.dot(earned, paid.sum(axis=1) if self._several else paid)):
-            validate.array("the leader's reward", earned)
-            validate.array("the follower's reward", paid)
-        self.round += 1
-        if not self._several:
-            return {LEADER_ID: earned, self._names[0]: paid}, extras
-        shares = {team.name: paid[:, self.roster.rows(team)].ravel() for team in self.teams}
-        return {LEADER_ID: earned, **shares}, extras
-
-    def _moves(self, actions: Mapping[str, Any]) -> Array:
-        """The followers' actions, checked and joined."""
-        if not self._several:
-            action, space = actions.get(self._names[0]), self.game.follower_space
-            return checked_action("the follower's action", action, space, self.batch)
-        checked = {
-            name: checked_action(
-                f"{name}'s action",
-                actions.get(name),
-                self.action_spaces[name],
-                self.batch and self.batch * len(team.members),
-            )
-            for name, team in zip(self._names, self.teams, strict=True)
-        }
-        return self.roster.joined(self.teams, checked, self._size)
-
-    def _check_outcome(self, outcome: object) -> None:
-        """Mistakes of form in a game's rules show in the first round, so only it pays for this."""
-        name = f"{type(self.game).__name__}.play()"
-        if not isinstance(outcome, Outcome):
-            raise InputError(f"{name} must return an Outcome, not {outcome!r:.80}")
-        shapes = (self._size,), (self._size, *[len(self.roster)] * self._several)
-        if (np.shape(outcome.leader_reward), np.shape(outcome.follower_reward)) != shapes:
-            raise InputError(
-                f"each reward from {name} must be an array with an entry for each seed"
-            )
-        for key, space in self._observed.items():
-            shape = (self._size, *space.shape)
-            validate.array(f"{key!r} from {name}", outcome.seen.get(key), shape)
-
-    def _observations(self) -> Observations:
-        x = self.announced if self.batch else self.announced[0]
-        leader = {"announced": x.copy()}
-        for name, seen in self._seen.items():
-            leader[name] = (seen if self.batch else seen[0]).copy()
-        if not self._several:
-            return {LEADER_ID: leader, self._names[0]: {"announced": x.copy()}}
-        observations = {LEADER_ID: leader}
-        views = self.roster.views(self.response, self.teams)
-        for name, team, view in zip(self._names, self.teams, views, strict=True):
-            view = {"announced": self.announced.repeat(len(team.members), axis=0), **view}
-            if team.anticipates:
-                view["best_response"] = self.roster.part(self._anticipated, team).copy()
-            observations[name] = view if self.batch else {k: v[0] for k, v in view.items()}
-        return observations
-
-    def _blank(self, space: Box) -> Any:
-        """The point of a space nearest zero, which is observed until there is a real one."""
-        return np.repeat(np.clip(0, space.low, space.high)[None], self._size, axis=0)
+    def close(self) -> None:
+        self.stage.close()
 
     def _seeds(self, seed: int | Sequence[int] | None) -> list[int]:
         if seed is None:
@@ -226,12 +133,6 @@ class StackelbergEnv(ParallelEnv):  # type: ignore[misc]
         if len(seeds) != self._size:
             raise InputError(f"this environment takes {self._size} seeds, not {len(seeds)}")
         return [validate.whole("seed", one, low=0) for one in seeds]
-
-
-def add_infos(observations: Observations, infos: Infos) -> None:
-    """Add to the observations what travelled beside them, such as episodes."""
-    for agent, info in infos.items():
-        observations[agent].update({k: v for k, v in info.items() if k != "active_agent"})
 
 
 def checked_roster(game: Game) -> Roster:
@@ -259,20 +160,3 @@ def briefings(
         first = team.members[0]
         told[team.name] = made(game.briefings[1], roster.spaces[first], roster.briefing(first))
     return told
-
-
-def checked_action(name: str, action: Any, space: Box, batch: int | None) -> Array:
-    """An action as ``[seed, ...]``. A wrong shape, NaN or a diverged value raises."""
-    shape = (batch, *space.shape) if batch else space.shape
-    if type(action) is not np.ndarray or action.shape != shape or action.dtype is not _FLOAT:
-        action = validate.array(name, action, shape)
-    # One dot product screens every entry, and only a suspect action is looked at closely.
-    if not (flat := action.ravel()).dot(flat) < MAX_MAGNITUDE:
-        largest = np.abs(np.clip(validate.array(name, action), space.low, space.high)).max()
-        if largest > MAX_MAGNITUDE:
-            raise DivergenceError(
-                f"the run diverged: {name} reached {largest:.3g}. "
-                "A step may be too large, or the payoff may have no maximum"
-            )
-    checked: Array = action if batch else action[None]
-    return checked

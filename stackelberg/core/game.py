@@ -15,6 +15,7 @@ from stackelberg.core.errors import InputError
 from stackelberg.core.projection import check_projection
 from stackelberg.core.roster import Roster
 from stackelberg.core.run import TracedRun
+from stackelberg.core.stage import Stage
 from stackelberg.core.streams import Streams
 from stackelberg.core.validate import Array
 
@@ -70,6 +71,9 @@ class Game(ABC):
     It is called with the keyword ``effort``, and with any further options given to ``solve``.
     """
 
+    referee_rounds: int | None = None
+    """About how many rounds a sampled referee plays for a value. By default it goes by the run."""
+
     def __init__(
         self,
         leader_space: Box,
@@ -108,6 +112,10 @@ class Game(ABC):
         """The followers. By default there is one, with ``follower_briefing``."""
         return Roster([self.follower_space], self.follower_briefing)
 
+    def new_stage(self, batch: int | None) -> Stage | None:
+        """A new stage, if the followers take many steps in a round. It then replaces ``play``."""
+        return None
+
     @abstractmethod
     def observed(self) -> dict[str, Box]:
         """The spaces of what the leader observes beside ``announced``."""
@@ -140,24 +148,33 @@ class Game(ABC):
     def play(self, x: Array, y: Array, rng: Streams, hidden: Mapping[str, Any]) -> Outcome:
         """One round, for a projected ``x`` and an admitted ``y``."""
 
-    @abstractmethod
+    @property
+    def exact_referee(self) -> bool:
+        """Whether it defines ``values``. If not, a sampled referee judges its runs."""
+        return type(self).values is not Game.values
+
     def values(self, x: Array) -> Array:
         """The leader's true payoffs, net of cost, against a follower who best responds.
 
-        Minus infinity says that an announcement is infeasible.
+        Minus infinity says that an announcement is infeasible. A game that defines this also
+        defines ``follower_values`` and ``realised``.
         """
+        raise InputError(
+            f"{type(self).__name__} has no exact referee, as it defines no values(). "
+            "estimate_value(game, x, follower) samples one"
+        )
 
-    @abstractmethod
     def follower_values(self, x: Array) -> Array:
         """The follower's payoffs when it best responds. Those of several are summed."""
+        raise InputError(f"{type(self).__name__} defines no follower_values()")
 
     def values_by_follower(self, x: Array) -> Array:
         """The same, as ``[seed, follower]``."""
         return self.verdict("follower_values", x)[:, None]
 
-    @abstractmethod
     def realised(self, x: Array, y: Array) -> Array:
         """The leader's true payoffs, net of cost and free of noise, against the actions ``y``."""
+        raise InputError(f"{type(self).__name__} defines no realised()")
 
     def best_responses(self, x: Array) -> Array | None:
         """The actions that ``values`` assumes, or None if the game does not know them."""
@@ -173,7 +190,7 @@ class Game(ABC):
 
     def measures(self, x: Array) -> dict[str, Any]:
         """The referee's further columns for a summary, with one number for each ``x``."""
-        return {"follower_value": self.follower_values(x)}
+        return {"follower_value": self.follower_values(x)} if self.exact_referee else {}
 
     def exhibits(self, result: TracedRun) -> list[Exhibit]:
         """Tables and pictures that explain one result."""

@@ -1,16 +1,16 @@
-"""The one loop: a batch of seeds, from the briefings to the results."""
+"""The one loop: a batch of seeds, from the briefings to the record of their run."""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from stackelberg.core.agent import Leader
-from stackelberg.core.env import StackelbergEnv, add_infos
+from stackelberg.core.env import StackelbergEnv
 from stackelberg.core.errors import locate
 from stackelberg.core.game import Game
 from stackelberg.core.recorder import Recorder
-from stackelberg.core.result import Result
 from stackelberg.core.roster import LEADER_ID
+from stackelberg.core.rounds import follow
 from stackelberg.core.seats import Followers, lineup, seat, seat_followers
 from stackelberg.core.streams import LEADER, Streams
 
@@ -22,29 +22,23 @@ def play_batch(
     rounds: int,
     seeds: Sequence[int],
     progress: Callable[[float], None] | None = None,
-) -> list[Result]:
+) -> Recorder:
     """Play the seeds together. ``progress`` is told, now and then, the share of rounds played."""
     placed = lineup(game, follower)
     teams = [team for team, _ in placed]
     env = StackelbergEnv(game, rounds, coupled=leader.coupled, batch=len(seeds), teams=teams)
     observations, infos = env.reset(seed=seeds)
     leader = seat(leader, infos[LEADER_ID]["briefing"], Streams(seeds, LEADER))
-    followers = seat_followers(placed, infos, seeds)
+    followers = seat_followers(env, placed, infos, seeds)
     recorder = Recorder(env, leader, followers, seeds)
-    total, played = np.zeros(len(seeds)), 0
-    moves = {}
+    total, played, stage = np.zeros(len(seeds)), 0, env.stage
     try:
         for played in range(1, env.rounds + 1):
             observations = env.step({LEADER_ID: leader.act(observations[LEADER_ID])})[0]
-            for name, one in followers.items():
-                moves[name] = one.act(observations[name])
-            observations, rewards, _, _, infos = env.step(moves)
-            if len(infos[LEADER_ID]) > 1:
-                add_infos(observations, infos)
+            while stage.acting:
+                observations, rewards = follow(env, followers, observations)
             total += rewards[LEADER_ID]
             leader.observe(observations[LEADER_ID], rewards[LEADER_ID])
-            for name, one in followers.items():
-                one.observe(observations[name], rewards[name])
             if played == recorder.due or leader.finished is not False:
                 if progress is not None:
                     progress(played / env.rounds)
@@ -55,4 +49,6 @@ def play_batch(
     except Exception as error:
         locate(error, round=played)
         raise
-    return recorder.results()
+    finally:
+        env.close()
+    return recorder

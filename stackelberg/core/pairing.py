@@ -38,8 +38,9 @@ class Pairing:
 
     @property
     def batch_size(self) -> int:
-        """How many seeds run together: one, unless all agents are batched."""
-        if self.leader.batched and all(one.batched for _, one in lineup(self.game, self.follower)):
+        """How many seeds run together: one, unless the referee is exact and all are batched."""
+        agents = [self.leader, *(one for _, one in lineup(self.game, self.follower))]
+        if self.game.exact_referee and all(one.batched for one in agents):
             return batch_limit(self.game, self.rounds)
         return 1
 
@@ -82,7 +83,8 @@ class Pairing:
         """Play a batch; if it raises, halve it and replay until the failing seed stands alone."""
         told = progress and (lambda share: progress(done + share * len(seeds)))
         try:
-            return [*play_batch(self.game, self.leader, self.follower, self.rounds, seeds, told)]
+            record = play_batch(self.game, self.leader, self.follower, self.rounds, seeds, told)
+            return [*record.results()]
         except Exception as error:
             failure = error
         if len(seeds) == 1:

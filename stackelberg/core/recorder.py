@@ -8,18 +8,22 @@ from typing import Any
 import numpy as np
 
 from stackelberg.core.agent import Agent, Leader
-from stackelberg.core.env import StackelbergEnv, checked_action
+from stackelberg.core.env import StackelbergEnv
 from stackelberg.core.errors import InputError
 from stackelberg.core.game import Game
-from stackelberg.core.result import Result, referee
+from stackelberg.core.result import Result, SampledResult, referee
 from stackelberg.core.run import Trace
+from stackelberg.core.sampled import SampledReferee
 from stackelberg.core.seats import reported
+from stackelberg.core.stage import checked_action
 from stackelberg.core.validate import Array
 
 _NUMBERS_A_SEED = 4_000_000
 _NUMBERS_A_BATCH = 32_000_000
 _FEWEST_RECORDS = 4
 _MOST_SEEDS = 1024
+_SAMPLED_RECORDS = 16
+"""The most records where a sampled referee must play to judge each."""
 
 
 def _record_size(game: Game) -> int:
@@ -29,6 +33,7 @@ def _record_size(game: Game) -> int:
 def record_rounds(game: Game, rounds: int) -> list[int]:
     """The rounds that a history keeps: enough for a linear and for a logarithmic axis."""
     count = min(game.records, max(_FEWEST_RECORDS, _NUMBERS_A_SEED // _record_size(game)))
+    count = count if game.exact_referee else min(count, _SAMPLED_RECORDS)
     if rounds <= count:
         return list(range(1, rounds + 1))
     spaced = [space(1, rounds, count // 2) for space in (np.linspace, np.geomspace)]
@@ -83,15 +88,15 @@ class Recorder:
 
     def _write(self, rows: Any, played: int, total: Array) -> None:
         env, trace, slot = self.env, self.trace, self.slot
-        self.leader.last_announcement = env.announced.copy()
+        self.leader.last_announcement = env.stage.announced.copy()
         strategy = checked_action(
             "the leader's recommendation", self.leader.recommend(), env.game.leader_space, env.batch
         )
         trace.round[slot, rows] = played
         trace.mean_reward[slot, rows] = total[rows] / played
         trace.strategy[slot, rows] = env.game.project(strategy[rows])
-        trace.announced[slot, rows] = env.announced[rows]
-        trace.response[slot, rows] = env.response[rows]
+        trace.announced[slot, rows] = env.stage.announced[rows]
+        trace.response[slot, rows] = env.stage.response()[rows]
 
     def _close(self, rows: Any) -> None:
         self.live[rows], self.last[rows] = False, self.slot
@@ -115,29 +120,51 @@ class Recorder:
                 reports[f"{prefix}_{name}"] = entries
         return reports
 
+    def traces(self) -> list[Trace]:
+        """Each seed's own records."""
+        return [
+            Trace._make(one[: last + 1, row] for one in self.trace)
+            for row, last in enumerate(self.last)
+        ]
+
     def results(self) -> list[Result]:
         """One result for each seed, with the referee's verdict on its last record."""
-        env, trace = self.env, self.trace
+        game, trace, traces = self.env.game, self.trace, self.traces()
+        if not game.exact_referee:
+            return [self._sampled(*traces)]
         final = (self.last, np.arange(len(self.seeds)))
-        traces = [
-            Trace._make(one[: last + 1, row] for one in trace) for row, last in enumerate(self.last)
-        ]
-        values = referee(env.game, traces).verdict("values", trace.strategy[final])
-        realised = env.game.verdict("realised", trace.announced[final], trace.response[final])
+        values = referee(game, traces).verdict("values", trace.strategy[final])
+        realised = game.verdict("realised", trace.announced[final], trace.response[final])
         return [
-            Result(
-                seed=seed,
-                strategy=trace.strategy[last, row].copy(),
-                value=float(values[row]),
-                realised=float(realised[row]),
-                mean_reward=float(trace.mean_reward[last, row]),
-                rounds=int(trace.round[last, row]),
-                coupled=env.coupled,
-                method=method if isinstance(method := self.leader.method, str) else "",
-                report=self.reports[row],
-                hidden={name: drawn[row] for name, drawn in env.hidden.items()},
-                trace=traces[row],
-                game=env.game,
-            )
-            for row, (seed, last) in enumerate(zip(self.seeds, self.last.tolist(), strict=True))
+            Result(value=float(values[row]), realised=float(realised[row]), **self._facts(row, own))
+            for row, own in enumerate(traces)
         ]
+
+    def _sampled(self, trace: Trace) -> Result:
+        env, played = self.env, (int(trace.round[-1]), self.env.stage.steps)
+        judge = SampledReferee(
+            env.game, env.teams, self.followers, self.seeds[0], env.hidden, *played
+        )
+        estimate = judge.estimate(trace.strategy[-1])
+        return SampledResult(
+            value=estimate.value,
+            realised=judge.realised(trace.announced[-1]),
+            estimate=estimate,
+            judge=judge,
+            **self._facts(0, trace),
+        )
+
+    def _facts(self, row: int, trace: Trace) -> dict[str, Any]:
+        """The fields of a result that need no referee."""
+        return {
+            "seed": self.seeds[row],
+            "strategy": trace.strategy[-1].copy(),
+            "mean_reward": float(trace.mean_reward[-1]),
+            "rounds": int(trace.round[-1]),
+            "coupled": self.env.coupled,
+            "method": method if isinstance(method := self.leader.method, str) else "",
+            "report": self.reports[row],
+            "hidden": {name: drawn[row] for name, drawn in self.env.hidden.items()},
+            "trace": trace,
+            "game": self.env.game,
+        }

@@ -1,6 +1,7 @@
 """The followers of a game, and the teams in which a run seats them."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from itertools import accumulate
 from typing import Any, NamedTuple, TypeAlias
 
@@ -44,9 +45,16 @@ class Roster:
     alike = False
     """Whether all have one space and one briefing, so that they can be seated in teams."""
 
+    batched = True
+    """Whether the followers' actions, observations and rewards have an axis of seeds."""
+
     def __init__(self, spaces: Sequence[Box], briefing: Callable[[], dict[str, Any]]) -> None:
         self.spaces, self._briefing = spaces, briefing
-        self.starts = [0, *accumulate(space.low.size for space in spaces)]
+
+    @cached_property
+    def starts(self) -> list[int]:
+        """Where each follower's action begins in ``y``, and then where the last ends."""
+        return [0, *accumulate(space.low.size for space in self.spaces)]
 
     def __len__(self) -> int:
         return len(self.spaces)

@@ -10,7 +10,7 @@ import numpy as np
 from stackelberg.core import validate
 from stackelberg.core.agent import Agent, Follower, Leader, Observation, Proxy, Round
 from stackelberg.core.briefing import Briefing
-from stackelberg.core.env import briefings, checked_roster
+from stackelberg.core.env import StackelbergEnv, briefings, checked_roster
 from stackelberg.core.errors import InputError
 from stackelberg.core.game import Game
 from stackelberg.core.roster import LEADER_ID, Team
@@ -82,16 +82,26 @@ def check_pairing(game: Game, rounds: int, leader: Leader | None, followers: Lin
         check_needs(leader, told[LEADER_ID], [*shared, *game.observed()])
     for team, agent in followers:
         check_needs(agent, told[team.name], [*shared, *roster.observed(team.members[0])])
+        if agent.batched and not roster.batched:
+            raise InputError(
+                f"{type(agent).__name__} says batched = True, but the followers of a "
+                f"{type(game).__name__} play one seed at a time"
+            )
 
 
 def seat_followers(
-    followers: Lineup, infos: Mapping[str, Mapping[str, Any]], seeds: Sequence[int]
+    env: StackelbergEnv,
+    followers: Lineup,
+    infos: Mapping[str, Mapping[str, Any]],
+    seeds: Sequence[int],
 ) -> dict[str, Any]:
     """Each team's agent by name, begun with the briefing from the environment's ``reset``."""
-    return {
-        team.name: seat(agent, infos[team.name]["briefing"], Streams(seeds, FOLLOWER, team.members))
-        for team, agent in followers
-    }
+    seated = {}
+    for team, agent in followers:
+        briefing, rng = infos[team.name]["briefing"], Streams(seeds, FOLLOWER, team.members)
+        one = seat(agent, briefing, rng)
+        seated[team.name] = _Seated(one, one if env.roster.batched else one.agent, rng)
+    return seated
 
 
 def seat(agent: Agent, briefing: Briefing, rng: Streams, *earlier: Any) -> Any:
@@ -118,6 +128,15 @@ def reported(agent: Agent) -> Mapping[str, Any]:
 def first_seed(entries: Mapping[str, Any]) -> dict[str, Any]:
     """The entries of a batch of one, without its axis."""
     return {name: entry[0] for name, entry in entries.items()}
+
+
+class _Seated(Proxy):
+    """A follower with its random ``streams``. Its steps go straight to the ``player``."""
+
+    def __init__(self, agent: Agent, player: Agent, streams: Streams) -> None:
+        super().__init__(agent)
+        self.streams = streams
+        vars(self).update(act=player.act, observe=player.observe)
 
 
 class _Among(Proxy):

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from stackelberg.core.validate import Array
 
-ENVIRONMENT, LEADER, FOLLOWER = range(3)
-"""Whose stream it is. The three are independent for the same seed."""
+ENVIRONMENT, LEADER, FOLLOWER, REFEREE = range(4)
+"""Whose stream it is. All are independent for the same seed."""
 
 Shape = int | tuple[int, ...]
 

@@ -23,17 +23,13 @@ from stackelberg.core import validate
 from stackelberg.core.agent import Leader, Round
 from stackelberg.core.boxes import Clip, flat_box, inside, units
 from stackelberg.core.briefing import LeaderBriefing
-from stackelberg.core.env import (
-    MAX_MAGNITUDE,
-    MAX_ROUNDS,
-    StackelbergEnv,
-    checked_action,
-)
+from stackelberg.core.env import MAX_ROUNDS, StackelbergEnv
 from stackelberg.core.errors import InputError
 from stackelberg.core.game import Game
 from stackelberg.core.roster import LEADER_ID
 from stackelberg.core.seats import check_needs, first_seed, seat
 from stackelberg.core.software import file_digest, installed
+from stackelberg.core.stage import MAX_MAGNITUDE, checked_action
 from stackelberg.core.streams import LEADER, Streams
 from stackelberg.core.validate import Array
 from stackelberg.core.version import VERSION

@@ -1,0 +1,1 @@
+"""Followers that learn in a simulator, from their own steps."""

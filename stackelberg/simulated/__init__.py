@@ -1,0 +1,1 @@
+"""Leading in a PettingZoo or Gymnasium environment of one's own."""

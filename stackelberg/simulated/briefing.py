@@ -1,0 +1,18 @@
+"""What the players of a simulated game are told."""
+
+from typing import Any
+
+from gymnasium.spaces import Box, Space
+
+from stackelberg.core.briefing import Briefing
+
+
+class SimulatorBriefing(Briefing):
+    """For a follower in a simulator. Its ``action_space`` is the simulator's, of any kind."""
+
+    action_space: Any
+    observation_space: Space[Any]
+    """The simulator's own, in which ``observation["observation"]`` lies."""
+    leader_space: Box
+    name: Any
+    """What the simulator calls it."""

@@ -1,0 +1,64 @@
+"""A user's environment, of either library, as a PettingZoo parallel one."""
+
+from typing import Any
+
+import gymnasium
+from pettingzoo import AECEnv
+
+from stackelberg.core.errors import InputError
+from stackelberg.core.roster import follower_id
+
+_SOLE = follower_id(0)
+_PARALLEL = ("reset", "step", "action_space", "observation_space")
+
+
+def as_parallel(env: Any) -> Any:
+    if isinstance(env, gymnasium.Env):
+        return _Sole(env)
+    if isinstance(env, AECEnv):
+        raise InputError(
+            "make_env returned a turn-based (AEC) environment. Return its parallel_env(), or wrap "
+            "it in pettingzoo.utils.turn_based_aec_to_parallel"
+        )
+    if isinstance(env, type) or not all(callable(getattr(env, name, None)) for name in _PARALLEL):
+        raise InputError(
+            "make_env must return a PettingZoo parallel environment or a Gymnasium one, "
+            f"not {env!r:.80}"
+        )
+    return env
+
+
+def close(env: Any) -> None:
+    if hasattr(env, "close"):
+        env.close()
+
+
+class _Sole:
+    """A Gymnasium environment, whose one agent is ``follower_0``."""
+
+    def __init__(self, env: gymnasium.Env[Any, Any]) -> None:
+        self.env, self.possible_agents, self.agents = env, [_SOLE], [_SOLE]
+
+    def action_space(self, agent: str) -> gymnasium.Space[Any]:
+        return self.env.action_space
+
+    def observation_space(self, agent: str) -> gymnasium.Space[Any]:
+        return self.env.observation_space
+
+    def reset(self, seed: int) -> tuple[dict[str, Any], ...]:
+        observation, info = unpacked("reset", self.env.reset(seed=seed), 2)
+        return {_SOLE: observation}, {_SOLE: info}
+
+    def step(self, actions: dict[str, Any]) -> tuple[dict[str, Any], ...]:
+        seen, reward, ended, cut, info = unpacked("step", self.env.step(actions[_SOLE]), 5)
+        return {_SOLE: seen}, {_SOLE: reward}, {_SOLE: ended}, {_SOLE: cut}, {_SOLE: info}
+
+    def close(self) -> None:
+        self.env.close()
+
+
+def unpacked(method: str, returned: Any, count: int) -> Any:
+    if not isinstance(returned, (tuple, list)) or len(returned) != count:
+        parts = "observations, " + "rewards, terminations, truncations, " * (count > 2) + "infos"
+        raise InputError(f"the simulator's {method}() must return {parts}, not {returned!r:.80}")
+    return returned
