@@ -18,7 +18,7 @@ UNDEFINED = 1e30
 
 def by_scipy(game, x):
     space, x = game.follower_space, np.array(x)
-    function = game.follower_utility._function
+    function = game.follower_utility.function
     bounds = np.column_stack([space.low, space.high])
 
     def loss(y):
@@ -35,7 +35,7 @@ def score(respond, cases):
         start = time.process_time()
         y = respond(game, x)
         seconds.append(time.process_time() - start)
-        utilities = game.leader_utility._function, game.follower_utility._function
+        utilities = game.leader_utility.function, game.follower_utility.function
         right += all(abs(f(np.array(x), y) - f(np.array(x), best)) <= 1e-4 for f in utilities)
     return f"{right} of {len(cases)}", 1e3 * np.median(seconds)
 

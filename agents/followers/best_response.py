@@ -8,9 +8,13 @@ from stackelberg.core.validate import Array
 
 
 class BestResponse(Follower):
-    """Answers each announcement as the referee assumes, in any game that can say how."""
+    """Answers each announcement as the referee assumes, in any game that can say how.
 
-    batched = True
+    Among several followers, all of this kind play their Nash equilibrium against the last moves of
+    the rest.
+    """
+
+    batched = anticipates = True
     needs = ("best_response",)
 
     def begin(self, briefing: FollowerBriefing, rng: Streams) -> None:
@@ -19,6 +23,8 @@ class BestResponse(Follower):
         self.y = np.empty((len(rng), *briefing.action_space.shape))
 
     def act(self, observation: Observation) -> Array:
+        if "best_response" in observation:
+            return np.asarray(observation["best_response"])
         x = observation["announced"]
         changed = (x != self.x).any(axis=1)
         if changed.any():

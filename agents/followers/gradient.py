@@ -11,9 +11,11 @@ from stackelberg.core import validate
 from stackelberg.core.agent import Observation
 from stackelberg.core.boxes import Clip, starts, units, window
 from stackelberg.core.validate import Array
-from stackelberg.optimize.step_size import FollowerStep
+from stackelberg.optimize.step_size import FollowerStep, crowded_share, others_pull
 
 _WATCHED_ROUNDS = 12
+_RENEWAL = 256
+"""Rounds. Measuring the others' pull takes a gradient for each coordinate of theirs."""
 
 
 class GradientFollower(Follower):
@@ -22,7 +24,8 @@ class GradientFollower(Follower):
     It projects onto its box and its constraints.
 
     Args:
-        step: by default the follower finds its own, from the curvature that it meets.
+        step: by default the follower finds its own, from the curvature that it meets, and
+            from how much any other followers' moves turn its slope.
         momentum: the heavy-ball factor, from 0 to below 1.
         noise: the standard deviation of the noise on each coordinate of the gradient.
         start: by default uniform in the box.
@@ -53,14 +56,21 @@ class GradientFollower(Follower):
         # Its own step is longer along wider coordinates, and the projection must agree with that.
         self.metric = units(space) if self.step is None else None
         self.own_step = FollowerStep(space, self.y)
+        self.briefing, self.share = briefing, np.ones((len(rng), 1))
+        self.several = "situation" in briefing
         self.rounds_left, self.overshoots = briefing.rounds, np.zeros(len(rng), dtype=int)
 
     def act(self, observation: Observation) -> Array:
         x, y = observation["announced"], self.y
+        if self.several:
+            self.briefing.hold(observation)
+            x = self.briefing.situation(x)
         gradient = self.gradient(x, y)
         self.rounds_left -= 1
         if self.step is None:
             step: float | Array = self.own_step(y, gradient, partial(self.gradient, x))
+            if self.several:
+                step = step * self._share(x, gradient)
         else:
             step = self.step
             if self.rounds_left < _WATCHED_ROUNDS:
@@ -74,6 +84,21 @@ class GradientFollower(Follower):
         moved = self.project(x, gradient, self.metric) if self.project else self.clip(gradient)
         self.previous, self.y = y, moved
         return self.y
+
+    def _share(self, situation: Array, gradient: Array) -> Array:
+        """Of its own step, as all move at once. It is renewed ever less often."""
+        briefing, played = self.briefing, self.briefing.rounds - self.rounds_left
+        if played & (played - 1) == 0 or played % _RENEWAL == 0:
+            pull = others_pull(
+                self.gradient,
+                situation,
+                self.y,
+                gradient,
+                briefing.reach,
+                briefing.utility.leader_space,
+            )
+            self.share = crowded_share(self.own_step.size, pull * units(briefing.action_space))
+        return self.share
 
     def _watch(self, pushback: Array) -> None:
         """Count the long moves along which step × curvature is past the limit of stability."""

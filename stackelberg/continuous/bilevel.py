@@ -1,4 +1,4 @@
-"""A continuous game as a two-level problem: what both players want and must keep to."""
+"""The two-level problem of a leader and one follower."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +9,7 @@ import numpy as np
 
 from stackelberg.continuous.best_response import refuse_runaways
 from stackelberg.continuous.constraints import Constraints
+from stackelberg.continuous.two_level import TwoLevel
 from stackelberg.continuous.utility import Utility
 from stackelberg.core.boxes import bounds, units
 from stackelberg.core.validate import Array, Mask
@@ -19,9 +20,6 @@ from stackelberg.optimize.constrained.ties import ACCEPTED
 from stackelberg.optimize.differences import jacobian
 from stackelberg.optimize.multistart import Multistart
 
-FOLLOWER_TOLERANCE, LEADER_TOLERANCE = 1e-8, 1e-4
-"""The breaches up to which a point is feasible. A leader that learns its constraints from a
-follower that is still adapting cannot meet them to rounding."""
 _PENALTIES = (1e1, 1e4, 1e8)
 _NUMBERS_AT_ONCE = 1_000_000
 
@@ -35,18 +33,10 @@ class Rival(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Bilevel:
-    """The referee works on this, and a coupled leader is told it."""
+class Bilevel(TwoLevel):
+    """The problem with one follower."""
 
-    leader: Utility
     follower: Utility
-    limits: Constraints
-    leader_constraints: Constraints
-    follower_constraints: Constraints
-
-    @cached_property
-    def constrained(self) -> bool:
-        return bool(self.limits or self.leader_constraints or self.follower_constraints)
 
     def respond(self, x: Array, seen: Array | None = None) -> Array:
         """The best response to each row, or the least violation where no move is feasible.
@@ -66,12 +56,10 @@ class Bilevel:
         return y
 
     def follower_program(self, x: Array) -> Program:
-        """The follower's problem under one announcement."""
         return self._program(self.follower, self.follower_constraints, x)
 
     @cached_property
     def convex(self) -> bool:
-        """Whether every local best response is a global one, as far as surveys can tell."""
         return self._concave and self.follower_constraints.convex
 
     @cached_property
@@ -79,43 +67,7 @@ class Bilevel:
         space = self.follower.follower_space
         return ConstrainedSearch(Multistart(*bounds(space)), units(space))
 
-    def feasible(self, x: Array, y: Array, tolerance: float = LEADER_TOLERANCE) -> Mask:
-        """Whether both players' constraints are met, the leader's up to the ``tolerance``."""
-        own = np.hstack([self.limits.breaches(x, y), self.leader_constraints.breaches(x, y)])
-        return np.asarray(self.has_move(x, y) & (own <= tolerance).all(axis=1))
-
-    def has_move(self, x: Array, y: Array) -> Mask:
-        """Whether ``y`` meets the follower's constraints."""
-        return np.asarray(
-            (self.follower_constraints.breaches(x, y) <= FOLLOWER_TOLERANCE).all(axis=1)
-        )
-
-    def violation(self, x: Array, y: Array) -> Array:
-        """That of the leader's constraints, plus the follower's unless that is mere rounding."""
-        theirs = self.follower_constraints.violation(x, y)
-        if (doubtful := theirs > 1e-12).any():
-            doubtful[doubtful] = ~self.has_move(x[doubtful], y[doubtful])
-        violations: Array = theirs * doubtful + self.leader_constraints.violation(x, y)
-        return violations
-
-    def relaxation(self, leader: bool = True) -> Program:
-        """The leader's program if it chose ``x`` and then ``y``, with or without its constraints.
-
-        The follower's slacks come last.
-        """
-        n, own = self.limits.split, self.leader
-        program = replace(
-            self.limits.jointly(*[self.leader_constraints] * leader, self.follower_constraints),
-            objective=lambda z: own.reported(z[:, :n], z[:, n:]),
-        )
-        if not ((in_x := own.exact_gradient_x) and (in_y := own.exact_gradient_y)):
-            return program
-        return replace(
-            program, gradient=lambda z: np.hstack([f(z[:, :n], z[:, n:]) for f in (in_x, in_y)])
-        )
-
     def follower_slopes(self, x: Array, y: Array, steps: Array) -> Array:
-        """In y, of the follower's utility and then its slacks, as ``[point, column, y]``."""
         exact, constraints = self.follower.exact_gradient_y, self.follower_constraints
         if exact and not constraints:
             return finite(exact(x, y)[:, None])
@@ -133,9 +85,17 @@ class Bilevel:
             slopes[:, 0] = exact(x, y)
         return finite(slopes)
 
-    def follower_is_smooth(self, x: Array, y: Array, unit: Array) -> bool:
+    def payoffs(self, x: Array, y: Array) -> Array:
+        payoffs: Array = self.follower(x, y)
+        return payoffs
+
+    def follower_is_smooth(
+        self, x: Array, y: Array, unit: Array, weights: Array | None = None
+    ) -> bool:
         program = self.follower_program(x)
-        return is_smooth(program, y, unit, 1 / program.scales(y, unit))
+        return is_smooth(
+            program, y, unit, 1 / program.scales(y, unit) if weights is None else weights
+        )
 
     def rival(self, x: Array, y: Array, unit: Array) -> Rival:
         """A local best response to ``x``."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stackelberg.continuous.bilevel import Bilevel, Rival
+from stackelberg.continuous.two_level import TwoLevel
 from stackelberg.core.validate import Array, Mask
 from stackelberg.optimize.constrained.peak import active, is_smooth
 from stackelberg.optimize.constrained.program import Program, finite
@@ -45,7 +46,7 @@ class Conditions:
     """
 
     def __init__(
-        self, problem: Bilevel, start: Array, unit: Array, rivals: Sequence[Rival] = ()
+        self, problem: TwoLevel, start: Array, unit: Array, rivals: Sequence[Rival] = ()
     ) -> None:
         """``start`` and ``unit`` are of ``x`` followed by ``y``."""
         self.problem, self.rivals, self.unit, self.start = problem, rivals, unit, start
@@ -127,9 +128,8 @@ class Conditions:
 
     def _end(self, point: Array, met: bool, level: bool) -> End:
         x, y = point[: self.n], point[self.n : self.size]
-        smooth = is_smooth(self.base, point[: self.size], self.unit, 1 / self.scales) and is_smooth(
-            self.problem.follower_program(x), y, self.unit[self.n :], self.weights
-        )
+        smooth = is_smooth(self.base, point[: self.size], self.unit, 1 / self.scales)
+        smooth = smooth and self.problem.follower_is_smooth(x, y, self.unit[self.n :], self.weights)
         return End(x, y, met, smooth, bool(level))
 
     def _relaxed(self, bound: float, low: Array, high: Array) -> Program:
@@ -242,6 +242,7 @@ class Conditions:
 
     def _leads(self, z: Array) -> Array:
         """By how much the follower does better than with each rival."""
+        assert isinstance(self.problem, Bilevel)
         x, y = z[:, : self.n], z[:, self.n :]
         worth = self.problem.lagrangians(x, self.rivals)
         leads: Array = (self.problem.follower.reported(x, y)[:, None] - worth).clip(-1e100, 1e100)

@@ -1,5 +1,7 @@
 """Checks of a vectorized utility, and of given gradients, against single calls of the utility."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from gymnasium.spaces import Box
 
@@ -12,6 +14,30 @@ from stackelberg.optimize.sampling import at_every_scale
 
 _COMPARED, _SEARCHED = 7, 4096
 """The points of a check, and those among which they are sought if the utility has gaps."""
+
+
+def check_functions(needed: Mapping[str, object], optional: Mapping[str, object]) -> None:
+    for name, given in {**needed, **{k: v for k, v in optional.items() if v is not None}}.items():
+        if not callable(given):
+            arguments = " of (x, y)" * (name in needed)
+            raise InputError(f"{name} must be a function{arguments}, not {given!r:.80}")
+
+
+@np.errstate(all="ignore")
+def takes_columns(utility: Utility, plain: Utility) -> bool:
+    """Whether a utility that was not said to be vectorized gives the same values if called so.
+
+    It is tried with two numbers of points, as one may happen to equal a dimension.
+    """
+    x, y = _defined_points(plain)
+    single = plain(x, y)
+    try:
+        both = np.concatenate([utility(x[rows], y[rows]) for rows in (slice(2), slice(2, None))])
+        if utility.exact_gradient_y:
+            utility.gradient_y(x[:2], y[:2]), utility.gradient_y(x, y)
+    except Exception:  # A function that was written for one point may fail in any way.
+        return False
+    return np.allclose(both, single, rtol=1e-9, atol=1e-9 * np.ptp(single))
 
 
 @np.errstate(all="ignore")

@@ -1,8 +1,9 @@
 """Constraints as a user states them, and as the players and the referee evaluate them."""
 
+import copy
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -15,6 +16,8 @@ from stackelberg.core.errors import InputError
 from stackelberg.core.validate import Array, Mask, show
 from stackelberg.optimize.concavity import are_concave
 from stackelberg.optimize.constrained.program import Program, excess
+from stackelberg.optimize.differences import FIRST, jacobian
+from stackelberg.optimize.problem import Rows
 from stackelberg.optimize.sampling import spread
 
 MAX_COORDINATES, MAX_ROWS = 500, 5_000
@@ -100,9 +103,40 @@ class Constraints:
         self.equal: Mask = (low == high)[self._columns]
         names = [name for part in self._parts for name in part.names]
         self.names = [names[column] for column in self._columns]
+        self.source: Rows = np.repeat(np.arange(len(sizes)), sizes)[self._columns]
+        """Which of the given constraints each slack comes from."""
 
     def __len__(self) -> int:
         return len(self.equal)
+
+    def selected(self, rows: Rows) -> Self:
+        """With only some of the slacks, in that order."""
+        some = copy.copy(self)
+        for name in ("_columns", "_signs", "_bounds", "equal", "source"):
+            setattr(some, name, getattr(self, name)[rows])
+        some.names = [self.names[row] for row in rows]
+        for name in ("convex", "constant_normals"):
+            vars(some).pop(name, None)
+        return some
+
+    def normals(self, x: Array, y: Array) -> Array:
+        """The slacks' derivatives in ``y`` as ``[point, slack, coordinate]``, or one for all."""
+        if self.constant_normals is not None:
+            return self.constant_normals[None]
+        each, own = x.repeat(2 * y.shape[1] + 1, axis=0), slice(self.split, None)
+        steps = 10 * FIRST * np.maximum(np.abs(y), 0.1 * self.unit[own])
+        return jacobian(lambda y: self.slacks(each, y), y, steps, self.low[own], self.high[own])[1]
+
+    @cached_property
+    def constant_normals(self) -> Array | None:
+        """The derivatives of constraints that seem linear, whatever the other player does."""
+        program, (x, y) = self.jointly(), self.trial_points()
+        steps = np.concatenate([units(space) for space in self.spaces]) / 8
+        normals = jacobian(program.slacks, np.hstack([x, y])[:3], steps, self.low, self.high)[1]
+        normals = normals[..., slice(self.split, None) if self.of_y else slice(self.split)]
+        largest = np.abs(normals[0]).max(axis=1, keepdims=True)
+        alike = np.abs(normals - normals[0]) <= 1e-11 * largest
+        return np.ascontiguousarray(normals[0]) if alike.all() else None
 
     def slacks(self, x: Array, y: Array) -> Array:
         """``[point, slack]``. Each finite bound gives one, and an equality only one."""

@@ -1,22 +1,22 @@
 """Projections onto constraints, as the environment makes them in every round."""
 
-from functools import cached_property
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from stackelberg.continuous.constraints import Constraints
-from stackelberg.core.boxes import Clip, units
-from stackelberg.core.validate import Array
+from stackelberg.core.boxes import Clip, bounds, units
+from stackelberg.core.validate import Array, Mask
+from stackelberg.optimize.constrained.dual import project_rows
 from stackelberg.optimize.constrained.feasible import project
 from stackelberg.optimize.constrained.program import excess
 from stackelberg.optimize.constrained.search import TRIES
-from stackelberg.optimize.differences import jacobian
 
 _KEPT = 1e-11
 """A point whose breach is below this stays as it is, so that projecting twice changes nothing."""
 
 _REMEMBERED = 2048
+_MANY, _LINEARISATIONS = 8, 6
+"""From so many rows on, compiled code pays. A row that needs more linearisations is done alone."""
 
 
 class Projection:
@@ -47,17 +47,25 @@ class Projection:
         slacks = constraints.slacks(*((other, kept) if constraints.of_y else (kept, other)))
         if not (broken := excess(slacks, constraints.equal)).any():
             return kept
-        if (normals := self._constant_normals) is not None:
+        if (normals := constraints.constant_normals) is not None:
             broken *= broken > _KEPT * np.abs(kept) @ np.abs(normals).T
         # Only the proportions matter, and differences need lengths that suit the box.
         metric = self._even if metric is None else metric * (self.unit / metric).min()
-        for row in np.flatnonzero(broken.any(axis=1)):
+        rows = np.flatnonzero(broken.any(axis=1))
+        if len(rows) >= _MANY and constraints.of_y and constraints.convex:
+            some = slice(None) if len(rows) == len(kept) else rows
+            moved, done = self._together(
+                other[some], points[some], kept[some], slacks[some], metric
+            )
+            kept[rows[done]], rows = moved[done], rows[~done]
+        for row in rows:
             kept[row] = self._projected(other[row], points[row], slacks[row], metric)
         return kept
 
     @np.errstate(all="ignore")
     def _projected(self, other: Array, wanted: Array, slacks: Array, metric: Array) -> Array:
-        constraints, point, normals = self.constraints, self.clip(wanted), self._constant_normals
+        constraints, point = self.constraints, self.clip(wanted)
+        normals = constraints.constant_normals
         program = constraints.in_y(other) if constraints.of_y else constraints.in_x(other)
         if (least := self._hopeless.get(other.tobytes())) is not None:
             slacks = (program := program.relaxed(least)).slacks(point[None])[0]
@@ -74,21 +82,24 @@ class Projection:
             self._hopeless[other.tobytes()] = point
         return point
 
-    @cached_property
-    def _constant_normals(self) -> Array | None:
-        """The derivatives of constraints that seem linear, whatever the other player does."""
-        constraints = self.constraints
-        program, (x, y) = constraints.jointly(), constraints.trial_points()
-        part = slice(constraints.split, None) if constraints.of_y else slice(constraints.split)
-        steps = np.concatenate([units(space) for space in constraints.spaces]) / 8
-        normals = jacobian(program.slacks, np.hstack([x, y])[:3], steps, program.low, program.high)[
-            1
-        ]
-        normals = normals[..., part]
-        alike = np.abs(normals - normals[0]) <= 1e-11 * np.abs(normals[0]).max(
-            axis=1, keepdims=True
-        )
-        return normals[0] if alike.all() else None
+    @np.errstate(all="ignore")
+    def _together(
+        self, x: Array, wanted: Array, kept: Array, slacks: Array, metric: Array
+    ) -> tuple[Array, Mask]:
+        """Project many rows onto their linearised constraints, until that changes nothing."""
+        constraints, box = self.constraints, bounds(self.space)
+        for _ in range(_LINEARISATIONS):
+            normals, points = np.ascontiguousarray(constraints.normals(x, kept)), wanted.copy()
+            at = np.matvec(normals, kept) - slacks
+            done = project_rows(points, metric**2, *box, normals, at, constraints.equal)
+            if constraints.constant_normals is not None:
+                return points, done
+            points = np.where(done[:, None], points, kept)
+            still = np.abs(points - kept).max(axis=1) <= 1e-9 * np.abs(points).max(axis=1)
+            kept, slacks = points, constraints.slacks(x, points)
+            if (still | ~done).all():
+                break
+        return kept, done & still
 
 
 class Limits:

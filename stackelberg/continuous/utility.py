@@ -49,6 +49,9 @@ class Utility:
     a bound, as with 0/0 or log 0, it is evaluated a hair inside.
     """
 
+    first = "x"
+    """What errors call the first argument."""
+
     def __init__(
         self,
         player: str,
@@ -61,7 +64,7 @@ class Utility:
     ) -> None:
         self.player, self.vectorized = player, vectorized
         self.leader_space, self.follower_space = leader_space, follower_space
-        self._function, self._given_x, self._given_y = function, gradient_x, gradient_y
+        self.function, self._given_x, self._given_y = function, gradient_x, gradient_y
         self._in_x, self._in_y = Differences(leader_space), Differences(follower_space)
         self.exact_gradient_x: Function | None = gradient_x and partial(
             self._or_nan, "gradient in x", gradient_x, shape=leader_space.shape
@@ -130,17 +133,17 @@ class Utility:
 
         A search of the whole box meets such points, which no player need ever choose.
         """
-        return np.fmax(self._or_nan("utility", self._function, x, y, ()), -np.inf)
+        return np.fmax(self._or_nan("utility", self.function, x, y, ()), -np.inf)
 
     def reported(self, x: Array, y: Array) -> Array:
         """The values that a call would give, and minus infinity where it would raise."""
-        values = self._or_nan("utility", self._function, x, y, ())
+        values = self._or_nan("utility", self.function, x, y, ())
         if math.isfinite(np.vdot(values, values)):
             return values
-        return np.fmax(self._mended("utility", self._function, x, y, values), -np.inf)
+        return np.fmax(self._mended("utility", self.function, x, y, values), -np.inf)
 
     def _values(self, x: Array, y: Array) -> Array:
-        return self._apply("utility", self._function, x, y, ())
+        return self._apply("utility", self.function, x, y, ())
 
     def _gradient_x(self, x: Array, y: Array) -> Array:
         if self._given_x is None:
@@ -169,7 +172,7 @@ class Utility:
         for place in np.argwhere(~np.isfinite(values))[:1]:
             raise InputError(
                 f"the {self.player}'s {name} is {values[tuple(place)]} "
-                f"at x = {validate.show(x[place[0]])}, y = {validate.show(y[place[0]])}"
+                f"at {self.first} = {validate.show(x[place[0]])}, y = {validate.show(y[place[0]])}"
             )
         return values
 

@@ -38,6 +38,10 @@ def bounds(space: Box) -> tuple[Array, Array]:
     return space.low.astype(np.float64), space.high.astype(np.float64)
 
 
+def between(low: Array, high: Array) -> Box:
+    return Box(low, high, dtype=np.float64)
+
+
 def window(space: Box) -> tuple[Array, Array]:
     """The lower corner and the widths of a finite part of the box, to start in and to scale by.
 

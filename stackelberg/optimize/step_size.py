@@ -62,6 +62,34 @@ class FollowerStep:
         return steps
 
 
+def others_pull(
+    field: Callable[[Array, Array], Array],
+    situation: Array,
+    point: Array,
+    gradient: Array,
+    reach: Array,
+    space: Box,
+) -> Array:
+    """To first order, the most that each slope changes if the situation moves by ``reach``."""
+    pull, moved = np.zeros(gradient.shape), situation.copy()
+    for j in np.flatnonzero((reach > 0) & (space.low < space.high)):
+        step = _PROBE * np.maximum(np.abs(situation[:, j]), 0.1 * reach[j])
+        step *= np.where(situation[:, j] + step > space.high[j], -1, 1)
+        moved[:, j] += step
+        pull += np.abs((field(moved, point) - gradient) * (reach[j] / step)[:, None])
+        moved[:, j] = situation[:, j]
+    return pull
+
+
+def crowded_share(size: Array, pull: Array) -> Array:
+    """The share of a lone player's step with which players who move at once do not overshoot.
+
+    The step becomes the inverse of its curvature plus the others' pull: Gershgorin's bound.
+    """
+    share: Array = 1 / (1 + np.minimum(size, 1e100) * pull.max(axis=1, keepdims=True))
+    return share
+
+
 class LeaderStep:
     """Each seed's step, for a leader whose gradient depends on a follower that lags behind.
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from stackelberg.agents.leaders.bilevel import reduced
 from stackelberg.agents.leaders.bilevel.edges import rounded, safe_side
-from stackelberg.agents.leaders.bilevel.judge import Judge, Point
+from stackelberg.agents.leaders.bilevel.judge import EquilibriumJudge, Judge, Point
 from stackelberg.agents.leaders.bilevel.samples import Sampler
-from stackelberg.continuous.bilevel import Rival
+from stackelberg.continuous.bilevel import Bilevel, Rival
 from stackelberg.continuous.conditions import LOCAL, Conditions, End
 from stackelberg.core.validate import Array
 
@@ -16,6 +16,8 @@ _SAME = 1e-7
 """Values this near, as a share of their scale, are the same."""
 _TIED = 1e-6
 """A response that leads by less than this share of the follower's scale is as good as tied."""
+_SHARPENED = 6
+"""Up to so many coordinates, a Hessian by differences of equilibria is affordable."""
 
 
 class Climber:
@@ -67,7 +69,7 @@ class Climber:
             # The referee is dear, but may find a tie that suits the leader where a guess cannot.
             other = judge.guess(x, unit[n:])[0] if cut and not judge.cheap else end.y
             if judge.lead(x, end.y, other, unit[n:]) <= _TIED:
-                if (verdict := judge.confirmed(x)) is None:
+                if (verdict := judge.confirmed(x, end.y)) is None:
                     break
                 if judge.lead(x, end.y, other := verdict.y, unit[n:]) <= _TIED:
                     if not self._reached(claim, 10):
@@ -75,6 +77,7 @@ class Climber:
                     if self._reached(claim, 100):
                         return self._note(claim, end)
                     break
+            assert isinstance(self.problem, Bilevel)
             rivals.append(self.problem.rival(x, other, unit[n:]))
             # Under constraints a rival may be no move at all elsewhere.
             self.rivals += rivals[-1:] * (not self.problem.follower_constraints)
@@ -91,18 +94,26 @@ class Climber:
         if (best := judge.best) is None or best.violation:
             return
         unit = self.sampler.unit_at(np.concatenate(best[:2]))
-        x = rounded(best.x, unit[: self.n], self.joint, 1e-6)
-        if (x != best.x).any():
+        if isinstance(judge, EquilibriumJudge) and not judge.misled and self.n <= _SHARPENED:
+            self._prefer(reduced.sharpened(judge.tracker, best.x, unit), 0.01)
+            return self._prefer(
+                rounded((judge.best or best).x, unit[: self.n], self.joint, 1e-9), 0.01
+            )
+        self._prefer(rounded(best.x, unit[: self.n], self.joint, 1e-6), 10)
+
+    def _prefer(self, x: Array, margins: float) -> None:
+        judge = self.judge
+        if (best := judge.best) is not None and (x != best.x).any():
             judge.best = None
             judge.confirmed(x)
-            if not self._reached(best, 10):
+            if not self._reached(best, margins):
                 judge.best = best
 
     def _end(self, z: Array, rivals: list[Rival], relaxation: float) -> End:
         """It climbs on in new units where the first did not suit the end."""
         unit = self.sampler.unit_at(z)
         if reduced.suits(self.problem):
-            return reduced.climb(self.problem, z[: self.n], unit[: self.n])
+            return reduced.climb(self.judge, z[: self.n], unit)
         end = Conditions(self.problem, z, unit, rivals).climb(relaxation, known=self.ends)
         if any(end is one for one in self.ends):
             return end

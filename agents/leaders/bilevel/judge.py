@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from stackelberg.continuous.best_response import NoResponseError
-from stackelberg.continuous.bilevel import Bilevel
+from stackelberg.continuous.several.nash import Nash
+from stackelberg.continuous.several.problem import Equilibrium, Tracker
+from stackelberg.continuous.two_level import TwoLevel
 from stackelberg.core.boxes import bounds
 from stackelberg.core.validate import Array
 from stackelberg.optimize.constrained.feasible import MET, breach, restore
@@ -18,6 +20,7 @@ from stackelberg.optimize.sampling import at_every_scale
 _POOL, _REMEMBERED = (24, 256), 64
 """An estimate climbs from the best of so many samples (if the follower's problem is convex, and if
 not), and of so many earlier responses."""
+_BRANCHES = 2
 
 
 class Point(NamedTuple):
@@ -38,9 +41,9 @@ class Point(NamedTuple):
 class Judge:
     """Keeps the ``best`` point that the referee has confirmed, feasible if any was."""
 
-    def __init__(self, problem: Bilevel, project: Callable[[Array], Array]) -> None:
+    def __init__(self, problem: TwoLevel, project: Callable[[Array], Array]) -> None:
         self.problem, self.project = problem, project
-        low, high = bounds(problem.follower.follower_space)
+        low, high = bounds(problem.limits.spaces[1])
         self.pool = at_every_scale(low, high, _POOL[not problem.convex])[0]
         self.known: list[Array] = []
         self._carried: dict[bytes, tuple[Array, Array]] = {}
@@ -60,8 +63,11 @@ class Judge:
             return [] if len(x) == 1 else [p for row in x for p in self.verdicts(row[None])]
         return self.points(x, y)
 
-    def confirmed(self, x: Array) -> Point | None:
-        """By the referee, just as it will judge the result. It is None if there is no response."""
+    def confirmed(self, x: Array, hint: Array | None = None) -> Point | None:
+        """By the referee, just as it will judge the result. It is None if there is no response.
+
+        ``hint`` is a response that a climb has claimed.
+        """
         if not (points := self.verdicts(self.project(x[None]))):
             return None
         point = points[0]
@@ -144,6 +150,57 @@ class Judge:
     def points(self, x: Array, y: Array) -> list[Point]:
         problem = self.problem
         broken = np.where(problem.feasible(x, y, ACCEPTED), 0.0, problem.violation(x, y) + 1e-300)
-        values = problem.leader.reported(x, y)
+        values = problem.leader.reported(x, y := problem.summary(y))
         broken[values == -np.inf] = np.inf
         return list(map(Point, x, y, values.tolist(), broken.tolist()))
+
+
+class EquilibriumJudge(Judge):
+    """For several followers. Its estimates follow equilibria that are known from elsewhere."""
+
+    def __init__(self, problem: Equilibrium, project: Callable[[Array], Array]) -> None:
+        super().__init__(problem, project)
+        self.tracker, self.cheap = Tracker(problem), True
+        self.misled, self.nash = not problem.convex, Nash(problem.players)
+        self.branches = np.zeros((0, problem.players.unit.size))
+        """The referee's best few equilibria, at the best announcement."""
+
+    def estimates(self, x: Array, unit: Array, carry: bool = False) -> list[Point]:
+        # In order, so that each starts from its neighbour's equilibrium.
+        return [point for one in np.unique(x, axis=0) for point in self._estimate(one)]
+
+    def _estimate(self, x: Array, hint: Array | None = None) -> list[Point]:
+        problem = self.tracker.problem
+        try:
+            found = [known := self.tracker(x)]
+        except NoResponseError as error:
+            self.failure = error
+            return []
+        if not problem.players.monotone:
+            found += [y for one in self.branches if (y := self.nash.stationary(x, one)) is not None]
+            found += [hint] if hint is not None and problem.dense else []
+        for y in problem.ranked(x, np.array(found)):
+            if self.nash.among(y, [known]) or self.nash.confirms(x, y):
+                known = known if self.nash.among(y, [known]) else y
+                break
+        return self.points(x[None], known[None])
+
+    def confirmed(self, x: Array, hint: Array | None = None) -> Point | None:
+        """The referee is dear, and is asked only if an estimate beats the best."""
+        x, best = self.project(x[None])[0], self.best
+        if best is not None:
+            estimates = self._estimate(x, hint)
+            if not estimates or estimates[0].rank <= best.rank:
+                return estimates[0] if estimates else None
+        point = super().confirmed(x)
+        if self.best is not best:
+            found = self.tracker.problem.equilibria(x)
+            self.branches = found[:_BRANCHES] if len(found) > 1 else self.branches
+        return point
+
+    def lead(self, x: Array, y: Array, other: Array, unit: Array) -> float:
+        """No equilibrium is better than another to the followers as a whole."""
+        return 0.0
+
+    def _beaten(self, point: Point) -> bool:
+        return False

@@ -1,14 +1,22 @@
 """The best announcement of a continuous game that a global search finds."""
 
+from contextlib import suppress
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stackelberg import ContinuousBriefing, Leader
+from stackelberg import ContinuousBriefing, InputError, Leader
 from stackelberg.agents.leaders.bilevel.search import Search
+from stackelberg.continuous.several.crowd import Crowd
+from stackelberg.continuous.several.problem import Equilibrium
 from stackelberg.core import validate
 from stackelberg.core.agent import Observation
 from stackelberg.core.boxes import inside
 from stackelberg.core.validate import Array
+
+_SAMPLE = 24
+"""A large crowd is searched through so many of its followers, and only the last climb has all."""
 
 
 class BilevelSearch(Leader):
@@ -26,9 +34,16 @@ class BilevelSearch(Leader):
     def begin(self, briefing: ContinuousBriefing, rng: np.random.Generator) -> None:
         space = briefing.action_space
         starts = [] if self.start is None else [inside("BilevelSearch's start", self.start, space)]
-        self.search = Search(briefing.problem, briefing.project, rng, self.effort)
+        problem, crowd = briefing.problem, getattr(briefing.problem, "players", None)
+        large = isinstance(crowd, Crowd) and len(crowd) > 2 * _SAMPLE and crowd.monotone
+        self.search = Search(problem, briefing.project, rng, self.effort)
         with np.errstate(all="ignore"):
-            self.x = self.search.run(starts)
+            if large:
+                assert isinstance(problem, Equilibrium) and isinstance(crowd, Crowd)
+                few = replace(problem, players=crowd.sample(_SAMPLE))
+                with suppress(InputError):  # What the few cannot do, the whole crowd may.
+                    starts.append(Search(few, briefing.project, rng, self.effort).run(starts))
+            self.x = self.search.run(starts, sample=not large)
 
     def act(self, observation: Observation) -> Array:
         return self.x

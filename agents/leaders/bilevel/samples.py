@@ -3,7 +3,7 @@
 import numpy as np
 
 from stackelberg.agents.leaders.bilevel.judge import Point
-from stackelberg.continuous.bilevel import Bilevel
+from stackelberg.continuous.two_level import TwoLevel
 from stackelberg.core.boxes import units
 from stackelberg.core.validate import Array
 from stackelberg.optimize.sampling import at_every_scale, spread
@@ -17,7 +17,7 @@ _TOO_WIDE = 30.0
 class Sampler:
     """The first round covers every scale. Later ones keep mostly to that of the best point."""
 
-    def __init__(self, problem: Bilevel, rng: np.random.Generator) -> None:
+    def __init__(self, problem: TwoLevel, rng: np.random.Generator) -> None:
         joint, self.n, self.rng = problem.relaxation(), problem.limits.split, rng
         self.low, self.high = joint.low, joint.high
         self.width = np.concatenate([units(space) for space in problem.limits.spaces])

@@ -8,10 +8,11 @@ import numpy as np
 from stackelberg import InputError
 from stackelberg.agents.leaders.bilevel import reduced
 from stackelberg.agents.leaders.bilevel.climber import Climber
-from stackelberg.agents.leaders.bilevel.judge import Judge, Point
+from stackelberg.agents.leaders.bilevel.judge import EquilibriumJudge, Judge, Point
 from stackelberg.agents.leaders.bilevel.nested import polish
 from stackelberg.agents.leaders.bilevel.samples import Sampler
-from stackelberg.continuous.bilevel import Bilevel
+from stackelberg.continuous.several.problem import Equilibrium
+from stackelberg.continuous.two_level import TwoLevel
 from stackelberg.core.validate import Array, show
 from stackelberg.optimize.constrained.sqp import sqp
 
@@ -26,24 +27,28 @@ class Search:
 
     def __init__(
         self,
-        problem: Bilevel,
+        problem: TwoLevel,
         project: Callable[[Array], Array],
         rng: np.random.Generator,
         effort: float,
     ) -> None:
         self.problem, self.rng, self.effort = problem, rng, effort
         self.sampler = Sampler(problem, rng)
-        self.judge = Judge(problem, project)
+        several = isinstance(problem, Equilibrium) and problem
+        self.judge = EquilibriumJudge(several, project) if several else Judge(problem, project)
         self.climber = Climber(self.judge, self.sampler)
         self.samples: list[Point] = []
         self.tried: set[float] = set()
         """The values of the starts so far. Another of the same value lies on the same plateau."""
 
-    def run(self, starts: list[Array]) -> Array:
+    def run(self, starts: list[Array], sample: bool = True) -> Array:
+        """Unless it is to ``sample``, it only climbs from the starts, if that finds a peak."""
         judge, climber = self.judge, self.climber
         for start in starts:
             if point := judge.confirmed(start):
                 climber.climb(point, _RELAXATIONS[0])
+        if not sample and judge.best and climber.has_proven(judge.best):
+            return self._answer()
         for turn in count():
             points = self._sampled(turn)
             self.samples += points
@@ -111,11 +116,13 @@ class Search:
         if best.violation:
             theirs = not problem.has_move(best.x[None], best.y[None])[0]
             broken = problem.follower_constraints if theirs else problem.leader_constraints
+            if not broken or not (cause := broken.describe(best.x, best.y)):
+                theirs, cause = True, "a follower breaks its constraints"
             raise InputError(
                 "no x was found that "
                 + ("leaves the follower a move" if theirs else "meets the leader's constraints")
                 + f" at a best response. The nearest is x = {show(best.x)}, y = {show(best.y)}, "
-                f"where {broken.describe(best.x, best.y)}"
+                f"where {cause}"
             )
         further = self.sampler.further_out(best.x)
         if further is not None and (

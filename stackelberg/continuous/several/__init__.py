@@ -1,0 +1,1 @@
+"""Several followers who play each other: what each is told, and their Nash equilibria."""
