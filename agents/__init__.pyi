@@ -1,4 +1,5 @@
 from .followers.best_response import BestResponse as BestResponse
+from .followers.day_to_day import DayToDayDrivers as DayToDayDrivers
 from .followers.finite.fictitious_play import FictitiousPlay as FictitiousPlay
 from .followers.finite.hedge import Hedge as Hedge
 from .followers.finite.no_swap_regret import NoSwapRegret as NoSwapRegret
@@ -31,3 +32,4 @@ from .leaders.model_based.response_model import ResponseModel as ResponseModel
 from .leaders.naive_gradient import NaiveGradient as NaiveGradient
 from .leaders.reward_learning.leader import RewardLearningDesign as RewardLearningDesign
 from .leaders.scanning.leader import ScanningDesign as ScanningDesign
+from .leaders.tolls.design import TollDesign as TollDesign

@@ -61,3 +61,5 @@ from .sweeps.api import load_sweep as load_sweep
 from .sweeps.api import sweep as sweep
 from .sweeps.reporting.ranking import standings as standings
 from .sweeps.storing.saved import SavedResult as SavedResult
+from .traffic.planner import DriversBriefing as DriversBriefing
+from .traffic.planner import RoadBriefing as RoadBriefing

@@ -19,6 +19,7 @@ LAYERS = [
     "commitments",
     "learning",
     "continuous finite incentive inference simulated",
+    "traffic",
     "mdp readers plots",
     "optimize",
     "core",
@@ -82,7 +83,7 @@ def test_agents_hold_no_game():
 
 
 def test_sweeps_know_no_kind_of_game():
-    kinds = (*LAYERS[DEPTH["continuous"]].split(), "mdp")
+    kinds = (*LAYERS[DEPTH["continuous"]].split(), "traffic", "mdp")
     for module in FILES:
         if module.startswith(("sweeps", "cli")):
             assert not [name for name in imports(module) if name.startswith(kinds)], module

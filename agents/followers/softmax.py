@@ -7,16 +7,15 @@ from stackelberg.core import validate
 from stackelberg.core.agent import Observation
 from stackelberg.core.validate import Array
 from stackelberg.incentive.response import Response
-from stackelberg.mdp.finite import check_finite
 
 
 class SoftmaxFollower(Follower):
-    """Best responds at once, with one policy for each type.
+    """Best responds at once, with one policy for each type, or on roads with its flows.
 
     Its ``temperature`` is the one that the leader believes, unless another is given.
     """
 
-    needs = ("population", "reward")
+    needs = ("followers",)
 
     def __init__(self, temperature: float | None = None) -> None:
         self.temperature = (
@@ -24,15 +23,16 @@ class SoftmaxFollower(Follower):
         )
 
     def begin(self, briefing: PolicyBriefing, rng: np.random.Generator) -> None:
-        believed = briefing.followers_with(briefing.reward)
+        believed = briefing.followers
         self.followers = believed.at(self.temperature) if self.temperature else believed
+        self.x = np.zeros(0)
         self.response: Response | None = None
 
     def act(self, observation: Observation) -> Array:
-        x, followers = observation["announced"], self.followers
-        if self.response is None or not np.array_equal(x, self.response.x):
+        x = observation["announced"]
+        if self.response is None or not np.array_equal(x, self.x):
             if self.temperature:  # The game has vouched only for the temperature that it knows.
-                for i, mdp in enumerate(followers.population.under(x).mdps):
-                    check_finite(mdp, followers.reward(i, x), self.temperature)
-            self.response = followers.respond(x.copy(), self.response)
-        return np.array(self.response.policies)
+                self.followers.check_finite(x)
+            self.x = x.copy()
+            self.response = self.followers.respond(x.copy(), self.response)
+        return self.response.action

@@ -3,6 +3,7 @@
 Given the paper's settings, each runs the published algorithm. Given none, it runs our own method.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -10,7 +11,8 @@ from numpy.typing import ArrayLike
 from stackelberg import InputError, agents
 from stackelberg.commitments.schedules import Schedule
 from stackelberg.core import validate
-from stackelberg.core.agent import Proxy
+from stackelberg.core.agent import Proxy, Round
+from stackelberg.core.validate import Array
 
 
 class HiC(Proxy):
@@ -56,7 +58,10 @@ class HiC(Proxy):
 
 
 class GradientDesign(Proxy):
-    """``Algorithm1`` given a ``step``, and otherwise ``GlobalDesign``. The reward is known."""
+    """``Algorithm1`` given a ``step``, and otherwise ``GlobalDesign``, or on roads ``TollDesign``.
+
+    The follower's reward is known.
+    """
 
     def __init__(
         self,
@@ -71,6 +76,20 @@ class GradientDesign(Proxy):
             if step is None
             else agents.Algorithm1(step, start, threshold)
         )
+        if step is None:
+            self.needs = ("followers",)
+
+    def begin(self, briefing: Any, rng: Any) -> None:
+        self._suit(briefing)
+        super().begin(briefing, rng)
+
+    def resume(self, briefing: Any, rng: Any, strategy: Array, past: Sequence[Round]) -> None:
+        self._suit(briefing)
+        super().resume(briefing, rng, strategy, past)
+
+    def _suit(self, briefing: Any) -> None:
+        if "planner" in briefing:
+            self.agent = agents.TollDesign(self.start, self.effort, self.progress)
 
 
 class AdaptiveDesign(Proxy):

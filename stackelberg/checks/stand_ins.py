@@ -29,6 +29,7 @@ def sample_games() -> Iterator[tuple[Game, int]]:
         yield QuadraticGame.random(size, size, noise=0.1), 300
     yield random_matrix(0, 3, 4), 40
     yield random_security(0, 4, 2, types=2, temperature=0.3), 20
+    yield _roads(), 30
     yield from _simulated_games()
 
 
@@ -57,6 +58,18 @@ def _games_in_an_mdp() -> Iterator[tuple[Game, int]]:
     yield IncentiveGame(mdp, first, second, trajectories=20, **terms), 12
     types, emission = [FollowerType(mdp, first), FollowerType(mdp, second)], np.eye(2)[[0, 1, 1, 0]]
     yield InferenceGame(types, 0.1 + 0.8 * emission, horizon=3, fixed_type=True, **terms), 6
+
+
+def _roads() -> Game:
+    from stackelberg.incentive.roads import RoadGame
+    from stackelberg.readers.tntp import Links, Trips
+
+    tail, head, time = np.array([[1, 1, 2, 2, 3], [2, 3, 3, 4, 4], [1, 3, 1, 3, 1]])
+    ones = np.ones(len(tail))
+    trips = Trips(np.array([1, 2]), np.array([4, 4]), np.array([15.0, 3.0]))
+    return RoadGame(
+        Links(tail, head, time * ones, 0, 10 * ones, 0.15 * ones, 4 * ones), trips, tolls=2
+    )
 
 
 class Wanderer(Leader):

@@ -193,9 +193,8 @@ class PolicyGame(Game):
     def follower_briefing(self) -> dict[str, Any]:
         fields = self._common(reward=compact(self.follower_rewards))
         followers = replace(self.followers, population=fields["population"])
-        return (
-            fields | self.lever_briefing() | {"best_response": partial(_best_policies, followers)}
-        )
+        fields |= {"followers": followers, "best_response": partial(_best_policies, followers)}
+        return fields | self.lever_briefing()
 
     def best_responses(self, x: Array) -> Array:
         return _best_policies(self.followers, x)

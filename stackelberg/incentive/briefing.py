@@ -37,6 +37,8 @@ class PolicyBriefing(ModelBriefing, FollowerBriefing):
 
     reward: Array
     """Its own, as ``[state, action]``, with a leading axis of types if there are several."""
+    followers: Followers
+    """Itself, as the referee takes it to be."""
     leader_reward: Array
     """Only in an incentive game."""
 
@@ -55,5 +57,6 @@ class IncentiveBriefing(PaymentsBriefing):
     reward: Array
     robustness: Robustness
     follower_reward: Array
+    followers: Followers
     ambiguity: AmbiguitySet
-    """These two are only for a coupled leader."""
+    """These three are only for a coupled leader."""

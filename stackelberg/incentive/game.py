@@ -139,6 +139,7 @@ class IncentiveGame(PolicyGame):
         }
         if coupled:
             fields["follower_reward"] = compact(self.follower_rewards)
+            fields["followers"] = copy.deepcopy(self.followers)
             fields["ambiguity"] = copy.deepcopy(self.ambiguity)
             fields |= self.lever_briefing()
         return fields

@@ -20,10 +20,9 @@ from typing import Self
 import numpy as np
 
 from stackelberg.core.validate import Array
-from stackelberg.incentive.follower_type import FollowerType
-from stackelberg.incentive.payments import Payments
 from stackelberg.incentive.population import Population
 from stackelberg.mdp.chain import TOLERANCE
+from stackelberg.mdp.finite import check_finite
 from stackelberg.mdp.soft import SoftSolution, solve_soft
 
 Tables = Sequence[Array] | Array
@@ -44,6 +43,11 @@ class Response:
     @property
     def policies(self) -> list[Array]:
         return [one.policy for one in self.solutions]
+
+    @property
+    def action(self) -> Array:
+        """As followers play it: the policies, as ``[type, state, action]``."""
+        return np.array(self.policies)
 
     @property
     def log_policies(self) -> list[Array]:
@@ -141,6 +145,11 @@ class Followers:
             reward += population.worlds[kind].added(x, self.lever_rewards[kind])
         return reward
 
+    def check_finite(self, x: Array) -> None:
+        """Refuse followers who could earn for ever under ``x``."""
+        for i, mdp in enumerate(self.population.under(x).mdps):
+            check_finite(mdp, self.reward(i, x), self.population.temperatures[i])
+
     def at(self, temperature: float) -> Self:
         """The same followers, all at another temperature."""
         temperatures = (temperature,) * len(self.population)
@@ -183,10 +192,3 @@ def _solve(
         nearby = warm.solutions[i] if warm else before
         solutions.append(solve_soft(mdp, reward, population.temperatures[i], nearby, tolerance))
     return solutions
-
-
-def unpaid(types: Sequence[FollowerType], temperature: float) -> Response:
-    """What the types do where there is nothing to announce."""
-    rewards = np.array([one.reward for one in types])
-    population = Population.of(types, None, temperature, Payments(types[0].mdp, None, None))
-    return Followers(population, rewards).respond(np.zeros(0))

@@ -42,7 +42,7 @@ class DesignObjective(Objective):
         """A coupled leader's problem. The ``plain`` one has only the game's own follower."""
         population, ambiguity = briefing.population, briefing.ambiguity
         if plain:
-            ambiguity = AmbiguitySet([briefing.followers_with(briefing.follower_reward)])
+            ambiguity = AmbiguitySet([briefing.followers])
         payoff = Payoff(population.tables("reward", briefing.reward), briefing.cost)
         return cls(ambiguity, payoff, briefing.limits)
 

@@ -5,7 +5,7 @@ A file has ``<KEY> value`` lines, then rows. Whatever follows a ``~`` on a line 
 
 import math
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,16 +26,17 @@ _TRIP = re.compile(
 _LINK = {
     "init node": "init from fromnode tail tailnode",
     "term node": "term to tonode head headnode",
-    "capacity": "",
-    "length": "",
+    "capacity": "cap",
+    "length": "distance",
     "free flow time": "fftt fft ftime",
-    "b": "",
-    "power": "",
+    "b": "alpha",
+    "power": "beta",
     "speed": "speedlimit",
     "toll": "",
     "link type": "type",
 }
 """The fields in their standard order, and what else headers call them."""
+_FURTHER = ("capacity", "b", "power", "length", "toll")
 _NODE = {"node": "nodeid id", "X": "lon longitude", "Y": "lat latitude"}
 
 
@@ -48,6 +49,18 @@ class Links(NamedTuple):
     """The free-flow time."""
     first_through: int = 0
     """Trips may start and end at nodes with lower numbers, but not pass through them."""
+    capacity: Array | None = None
+    b: Array | None = None
+    power: Array | None = None
+    """A link takes ``time·(1 + b·(flow/capacity)^power)``. A column that the file lacks is None."""
+    length: Array | None = None
+    toll: Array | None = None
+    distance_factor: float | None = None
+    toll_factor: float | None = None
+    """The time that a unit of length and a unit of toll are worth, if the file says."""
+
+    def recipe(self) -> tuple[str, dict[str, Any]]:
+        return "readers.tntp.Links", self._asdict()
 
 
 class Trips(NamedTuple):
@@ -57,20 +70,27 @@ class Trips(NamedTuple):
     destination: Indices
     flow: Array
 
+    def recipe(self) -> tuple[str, dict[str, Any]]:
+        return "readers.tntp.Trips", self._asdict()
+
 
 def read_links(path: File) -> Links:
     """A ``*_net.tntp`` file. A link whose time is ``inf`` is closed, and left out."""
     file = Lines(path, MAX_BYTES)
     rows: list[tuple[int, int, float]] = []
     closed: list[tuple[int, int, int]] = []
-    for *ends, time in file.records("link", _LINK, ["init node", "term node", "free flow time"]):
-        tail, head = (file.whole("a node", end) for end in ends)
+    columns: dict[str, list[float]] = {}
+    for row in file.records("link", _LINK, ["init node", "term node", "free flow time"], _FURTHER):
+        tail, head = (file.whole("a node", row[end]) for end in ("init node", "term node"))
+        link, time = f"of link {tail}-{head}", row["free flow time"]
         if time.lower() in ("inf", "infinity"):
             closed.append((file.number, tail, head))
-        else:
-            rows.append(
-                (tail, head, file.amount(f"the free flow time of link {tail}-{head}", time))
-            )
+            continue
+        rows.append((tail, head, file.amount(f"the free flow time {link}", time)))
+        for name in filter(row.__contains__, _FURTHER):
+            unlimited = name == "capacity" and row[name].lower() in ("inf", "infinity")
+            amount = math.inf if unlimited else file.amount(f"the {name} {link}", row[name])
+            columns.setdefault(name, []).append(amount)
     if not rows:
         raise InputError(f"{path} holds no links; is it a TNTP network file?")
     count = len(rows) + len(closed)
@@ -88,8 +108,11 @@ def read_links(path: File) -> Links:
                     f"the free flow time of link {tail}-{head} is inf, which closes the only way "
                     f"{way} zone {node}; give it a time, or delete it if no trips need it"
                 )
+    further: dict[str, Any] = {name: np.array(column) for name, column in columns.items()}
+    for key in file.metadata.keys() & {"DISTANCE FACTOR", "TOLL FACTOR"}:
+        further[key.lower().replace(" ", "_")] = file.stated(key, 0)
     # Files that number their nodes from 0 still write 1 to mean that every node may be passed.
-    return Links(tails, heads, times, first_through if first_through > 1 else 0)
+    return Links(tails, heads, times, first_through if first_through > 1 else 0, **further)
 
 
 def read_trips(path: File) -> Trips:
@@ -128,9 +151,9 @@ def read_places(path: File) -> dict[int, tuple[float, float]]:
     """A ``*_node.tntp`` file: the X and Y of each node."""
     file = Lines(path, MAX_BYTES)
     places: dict[int, tuple[float, float]] = {}
-    for name, *coordinates in file.records("node", _NODE, list(_NODE)):
-        node = file.whole("a node", name)
-        x, y = (file.amount("a coordinate", field, low=-math.inf) for field in coordinates)
+    for row in file.records("node", _NODE, list(_NODE)):
+        node = file.whole("a node", row["node"])
+        x, y = (file.amount("a coordinate", row[axis], low=-math.inf) for axis in "XY")
         if places.setdefault(node, (x, y)) != (x, y):
             raise file.error(f"node {node} is given two places")
     if not places:

@@ -47,11 +47,16 @@ class Lines:
                 yield line.strip() if line.strip(" \t,;") else "", comment
 
     def records(
-        self, kind: str, standard: Mapping[str, str], wanted: Sequence[str]
-    ) -> Iterator[list[str]]:
+        self,
+        kind: str,
+        standard: Mapping[str, str],
+        wanted: Sequence[str],
+        optional: Sequence[str] = (),
+    ) -> Iterator[dict[str, str]]:
         """The ``wanted`` fields of each row, found by a header or else in the ``standard`` order.
 
-        ``standard`` also gives each field's other names, separated by spaces.
+        ``standard`` also gives each field's other names, separated by spaces. The ``optional``
+        fields come too, if the file has them.
         """
         above: deque[tuple[int, str]] = deque(maxlen=_HEADER_WITHIN)
         rows: list[tuple[int, str, list[str]]] = []
@@ -72,7 +77,7 @@ class Lines:
         if not set(wanted) <= set(names):
             needed = list(standard)[: list(standard).index(wanted[-1])]
             raise self.error(f"a {kind} needs its {', '.join(needed)} and {wanted[-1]}")
-        places = [names.index(name) for name in wanted]
+        places = [names.index(name) for name in (*wanted, *optional) if name in names]
         # Without a header, the same field may be empty in every row.
         hidden = 0 if headed or len(names) == len(standard) else max(places) + 1
         for number, line, fields in rows:
@@ -92,7 +97,7 @@ class Lines:
                         fields[place] = repr(notation.number(field))
                     except ValueError as error:
                         raise self.error(f"the {names[place]} {field!r:.40} {error}") from None
-            yield [fields[place] for place in places]
+            yield {names[place]: fields[place] for place in places}
 
     def error(self, message: str) -> InputError:
         return InputError(f"{self.name}, line {self.number}: {message}")

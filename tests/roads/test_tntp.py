@@ -59,7 +59,22 @@ def saved(tmp_path):
     ids=itertools.count(),
 )
 def test_a_network_is_read_however_it_was_saved(saved, text):
-    np.testing.assert_equal(read_links(saved(text)), ([1, 3, 2], [3, 2, 1], [2.5, 0, 4], 3))
+    np.testing.assert_equal(read_links(saved(text))[:4], ([1, 3, 2], [3, 2, 1], [2.5, 0, 4], 3))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1 2 900.5 7 2.5 0.15 4 60 30 1 ;\n2 1 inf 8 1 0 0 60 0 1 ;",
+        "1;2;900,5;7;2,5;0,15;4;60;30;1\n2;1;inf;8;1;0;0;60;0;1",
+        "toll,power,B,fft,length,capacity,from,to\n30,4,.15,2.5,7,900.5,1,2\n0,0,0,1,8,inf,2,1",
+    ],
+)
+def test_congestion_lengths_and_tolls_are_read(saved, text):
+    read = read_links(saved("<DISTANCE FACTOR> 0.04\n<TOLL FACTOR> 0.02\n" + text))
+    np.testing.assert_equal(
+        read[4:], ([900.5, np.inf], [0.15, 0], [4, 0], [7, 8], [30, 0], 0.04, 0.02)
+    )
 
 
 @pytest.mark.parametrize(
@@ -138,6 +153,7 @@ def test_thousands_are_read_where_decimals_follow(saved, number):
         (read_links, NETWORK.replace("LINKS> 3", "LINKS> 4"), "holds 3 links"),
         (read_links, NETWORK.replace("NODE> 3", "NODE> x"), "line 2"),
         (read_links, NETWORK.replace("900", ""), "line 9: the capacity of link 1-3 is empty"),
+        (read_links, NETWORK.replace("900", "n/a"), "line 9: the capacity of link 1-3 must be"),
         (read_links, "1 2 5;", "free flow time"),
         (read_links, "1\0002\0", "UTF-8"),
         (read_trips, NETWORK, "is it a TNTP trips file"),

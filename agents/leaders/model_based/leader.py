@@ -35,7 +35,8 @@ class TrustRegionLeader(Leader):
     follower's moves, so it plays any game.
 
     Args:
-        start: where its first climb begins. By default it is uniform in the box.
+        start: where its first climb begins. By default that is the game's ``status_quo``, as on
+            roads, or else uniform in the box.
         explore: whether it looks for other hills. By default it does without a ``start``, and with
             one only if that is on flat ground.
     """
@@ -54,6 +55,7 @@ class TrustRegionLeader(Leader):
         self.free = np.flatnonzero(space.low < space.high)
         if not len(self.free):
             raise InputError("the leader has nothing to learn: its space is a single point")
+        self.start = getattr(briefing, "status_quo", None) if self.start is None else self.start
         self.x = briefing.project(starts("the leader's start", self.start, space, rng))
         self.shifts, self.made = rng.random(len(self.free)), np.zeros(seeds, dtype=int)
         responses = getattr(briefing, "response_space", None)

@@ -37,6 +37,10 @@ class Pool:
     def best(self) -> Design:
         return self.designs[0]
 
+    def draw(self) -> Design:
+        """One of the designs, more often a better one."""
+        return self.designs[(self.local.rng.geometric(_GREED) - 1) % len(self.designs)]
+
     def add(self, design: Design) -> None:
         better, others = self.local.better, []
         for other in self.designs:
@@ -73,8 +77,7 @@ def run(pool: Pool, starts: Iterable[Array], evaluations: float) -> Pool:
 
 def vary(pool: Pool) -> None:
     """Make one move from one of the designs."""
-    rng = pool.local.rng
-    parent = pool.designs[(rng.geometric(_GREED) - 1) % len(pool.designs)]
+    rng, parent = pool.local.rng, pool.draw()
     _MOVES[rng.integers(len(_MOVES))](pool, parent.x)
 
 

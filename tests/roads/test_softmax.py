@@ -1,25 +1,16 @@
-import itertools
+"""Softmax drivers, against the closed form of logit choice over all walks."""
+
 from pathlib import Path
 
 import numpy as np
 import pytest
-from road_networks import write_city
+from road_networks import city, links, nine_nodes, times, trips
 
-from stackelberg import InputError, Pairing, sweep
-from stackelberg.agents import GradientDesign, SoftmaxFollower
+from stackelberg import InputError
 from stackelberg.incentive.roads import RoadGame
-from stackelberg.readers.tntp import Links, Trips, read_links, read_trips
+from stackelberg.readers.tntp import read_links, read_trips
 
-SCENARIO = Path(__file__).parents[2] / "scenarios" / "roads.py"
-TOWN = SCENARIO.parent / "data"
-
-
-def links(rows, first_through=0):
-    return Links(*map(np.array, zip(*rows, strict=True)), first_through)
-
-
-def trips(*rows):
-    return Trips(*map(np.array, zip(*rows, strict=True)))
+TOWN = Path(__file__).parents[2] / "scenarios" / "data"
 
 
 def town():
@@ -42,7 +33,9 @@ def logit_flows(roads, demand, tolls, temperature):
 
 def test_flows_and_value_equal_the_closed_form_of_logit_route_choice():
     roads, demand = town()
-    game = RoadGame(roads, demand, "19-20 20-19", temperature=0.9, delay=0.7, price=0.02)
+    game = RoadGame(
+        roads, demand, "19-20 20-19", congestion=False, temperature=0.9, delay=0.7, price=0.02
+    )
     x = np.random.default_rng(0).uniform(0, 2, len(roads.time))
     before, after = (logit_flows(roads, demand, tolls, 0.9) for tolls in (0, x))
     np.testing.assert_allclose(game.flows(x), after, rtol=1e-6, atol=1e-6)
@@ -81,48 +74,22 @@ def test_the_default_temperature_keeps_drivers_from_circling():
         RoadGame(roads, demand, temperature=5)
 
 
-def test_one_toll_is_as_good_as_brute_force():
-    game = RoadGame(*town(), "19 20", tolls=1)
-    result = Pairing(game, GradientDesign(effort=0.05), SoftmaxFollower(), 1).play()
-    busy = np.eye(len(game.tollable))[game.untolled > 50]
-    best = max(game.value(x * toll) for x, toll in itertools.product(busy, range(1, 12)))
-    assert np.count_nonzero(result.strategy) == 1
-    assert result.value >= best > -0.9
-
-
-def test_the_scenario_draws_the_bundled_town(tmp_path):
-    runs = sweep(SCENARIO, out=tmp_path, workers=0)
-    assert runs.summary.sites_used[0] <= 3
-    assert runs.summary.traffic_left[0] < 0.3
-    assert (tmp_path / "flows.png").exists()
-
-
-def test_the_scenario_reads_a_users_files(tmp_path):
-    network, demand = write_city(tmp_path, 3, 4, zones=5)
-    settings = {"network": network, "trips": demand, "tolls": 2, "plots": False, "workers": 0}
-    runs = sweep(SCENARIO, **settings, out=tmp_path / "out")
-    assert runs.summary.value[0] > -0.95
-    with pytest.raises(InputError, match="both network and trips"):
-        sweep(SCENARIO, network=network, out=tmp_path / "other", workers=0)
-
-
 @pytest.mark.parametrize(
-    ("changes", "message"),
-    [
-        ({"avoid": "19-7"}, "no link from node 19 to node 7"),
-        ({"avoid": "a-b"}, "avoid must be links"),
-        ({"avoid": "7-15-19"}, "avoid must be links"),
-        ({"avoid": ""}, "at least one link"),
-        ({"tollable": [99]}, "tollable: .* no link to node 99"),
-        ({"tolls": -1}, "tolls"),
-        ({"trips": trips((1, 77, 5))}, "node 77"),
-        ({"trips": trips((1, 1, 5))}, "no trip"),
-        ({"trips": trips((1, 7, 5)), "avoid": "2-9"}, "no traffic"),
-        ({"links": links([(1, 2, 1)]), "trips": trips((2, 1, 5))}, "from node 2 to node 1"),
-        ({"links": "town_net.tntp"}, "read_links"),
-        ({"places": {1: (0, 0)}}, "no place for node 2"),
-    ],
+    ("network", "temperature"), [(nine_nodes(), 1.0), (city(7, 14, load=2), 0.5)]
 )
-def test_bad_arguments_are_refused(changes, message):
-    with pytest.raises(InputError, match=message):
-        RoadGame(**dict(zip(("links", "trips"), town(), strict=True)) | changes)
+def test_congested_flows_are_the_choice_at_their_own_times(network, temperature):
+    roads, demand = network
+    game = RoadGame(roads, demand, temperature=temperature)
+    x, step = np.random.default_rng(0).random((2, len(roads.time)))
+    flows = game.flows(x)
+    chosen = logit_flows(roads, demand, times(roads, flows) - roads.time + x, temperature)
+    np.testing.assert_allclose(flows, chosen, atol=1e-7 * flows.max())
+    slope = (game.value(x + 1e-4 * step) - game.value(x - 1e-4 * step)) / 2e-4
+    assert game.gradient(x) @ step == pytest.approx(slope, rel=1e-4)
+
+
+@pytest.mark.parametrize("network", [nine_nodes(), city(5, 10, load=2)])
+def test_cold_drivers_who_all_switch_at_once_come_to_wardrops_flows(network):
+    cold, exact = RoadGame(*network, temperature=1e-5), RoadGame(*network)
+    x = np.random.default_rng(0).random(len(cold.tollable))
+    np.testing.assert_allclose(cold.flows(x), exact.flows(x), atol=1e-4 * exact.untolled.max())

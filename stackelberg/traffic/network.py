@@ -1,4 +1,4 @@
-"""A road network as MDPs, one for each destination. A state is a node, and an action a way out."""
+"""The nodes and links of a road network."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -11,41 +11,38 @@ from scipy.sparse import csgraph
 from stackelberg.core import validate
 from stackelberg.core.errors import InputError
 from stackelberg.core.validate import Array, Indices
-from stackelberg.mdp.model import MDP
 from stackelberg.readers.tntp import Links
 
 _LANDMARKS = 200
 
 
 class Network:
-    """Link i leads from node ``tail[i]`` to ``head[i]``, as action ``exit[i]``.
+    """Link i leads from node ``tail[i]`` to ``head[i]``, in ``time[i]`` when it is empty.
 
     Nodes are counted from 0 in the order of their ``numbers``, which are those of the file.
     """
 
     def __init__(self, links: Links) -> None:
-        time = validate.array("links.time", links.time, (None,))
+        self.time = time = validate.array("links.time", links.time, (None,))
         ends = validate.array("the ends of the links", [links.tail, links.head], (2, len(time)))
         if time.min() < 0 or time.max() == 0:
             raise InputError(f"travel times must be positive, but one is {time.min():g}")
         self.numbers, nodes = np.unique(ends.astype(np.int64), return_inverse=True)
         self.tail, self.head = nodes
         self.size = len(self.numbers)
-        order = np.argsort(self.tail, kind="stable")
-        self.exit = np.empty(len(time), dtype=np.intp)
-        self.exit[order] = np.arange(len(time)) - self.tail[order].searchsorted(self.tail[order])
-        self.shape = (self.size, int(self.exit.max()) + 1)
         self.names = [f"{tail}-{head}" for tail, head in self.numbers[nodes.T].tolist()]
         self.typical_time = float(np.median(time[time > 0]))
         roads = self._graph(self.tail != self.head)
         # Passing through the end of a blind road could only mean turning round.
         self.passable = (self.numbers >= links.first_through) & ((roads + roads.T > 0).sum(1) > 1)
         self.through = self.passable[self.tail] & self.passable[self.head]
-        # A softmax driver would go round a cycle that takes no time for ever.
-        instant = self.through & (time == 0)
-        part = csgraph.connected_components(self._graph(instant), connection="strong")[1]
-        circular = instant & (part[self.tail] == part[self.head])
-        self.time = np.where(circular, self.typical_time / 10, time)
+
+    def column(self, name: str, values: Any) -> Array:
+        """A number for each link, of which none is negative."""
+        column = validate.array(f"links.{name}", values, self.time.shape)
+        for link in np.flatnonzero(column < 0)[:1]:
+            raise InputError(f"the {name} of link {self.names[link]} is negative: {column[link]:g}")
+        return column
 
     def nodes(self, numbers: Any, name: str) -> Indices:
         """The nodes with these numbers in the file."""
@@ -78,51 +75,19 @@ class Network:
             raise InputError(f"{name} must name at least one link")
         return np.flatnonzero(chosen)
 
-    def table(self, values: Any) -> Array:
-        """A value for each link as a ``[state, action]`` table."""
-        table = np.zeros(self.shape)
-        table[self.tail, self.exit] = values
-        return table
+    def padding(self, costs: Array) -> Array:
+        """What softmax drivers add to free links in a cycle, which they would go round for ever."""
+        free = self.through & (costs == 0)
+        part = csgraph.connected_components(self._graph(free), connection="strong")[1]
+        padding: Array = (free & (part[self.tail] == part[self.head])) * self.typical_time / 10
+        return padding
 
-    def towards(self, destination: int, demand: Array) -> MDP:
-        """The model of drivers who set out from each node in proportion to ``demand``.
-
-        It is undiscounted, and the destination is terminal, as is every node cut off from it.
-        """
-        usable = (self.passable[self.head] | (self.head == destination)) & (
-            self.tail != destination
-        )
-        usable &= self.tail != self.head
-        linked = np.zeros(self.size, dtype=bool)
-        linked[csgraph.breadth_first_order(self._graph(usable).T, destination)[0]] = True
-        for origin in np.flatnonzero((demand > 0) & ~linked)[:1]:
-            raise InputError(
-                f"{demand[origin]:g} trips go from node {self.numbers[origin]} to node "
-                f"{self.numbers[destination]}, but no route does"
-            )
-        usable &= linked[self.head]
-        available = self.table(usable) > 0
-        terminal = ~available.any(axis=1)
-        available[terminal, 0] = True
-        rows = (self.tail * self.shape[1] + self.exit)[usable]
-        moves = sparse.csr_array(
-            (np.ones(len(rows)), (rows, self.head[usable])), shape=(available.size, self.size)
-        )
-        return MDP(
-            moves,
-            demand / demand.sum(),
-            1.0,
-            terminal,
-            available=available,
-            state_names=self.numbers,
-        )
-
-    def circling(self, temperature: float) -> float:
+    def circling(self, costs: Array, temperature: float) -> float:
         """The factor by which one more link multiplies the total softmax weight of all walks.
 
-        It is the spectral radius of exp(−time/τ). From 1 on, drivers never arrive.
+        It is the spectral radius of exp(−cost/τ). From 1 on, drivers never arrive.
         """
-        weights = np.exp(-self.time / temperature) * (self.through & (self.tail != self.head))
+        weights = np.exp(-costs / temperature) * (self.through & (self.tail != self.head))
         step, walks, logs = self._graph(weights), np.ones(self.size), []
         for _ in range(200):
             walks = step @ walks

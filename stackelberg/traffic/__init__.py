@@ -1,0 +1,1 @@
+"""Road networks, and the equilibria of the drivers on them."""
