@@ -6,9 +6,12 @@ from numpy.typing import ArrayLike
 from stackelberg import ContinuousBriefing, Streams
 from stackelberg.agents.leaders.model_based.foresight import Foresight
 from stackelberg.agents.leaders.model_based.leader import TrustRegionLeader
+from stackelberg.commitments.commitment import Settled
 from stackelberg.core.agent import Observation
 from stackelberg.core.boxes import bounds
 from stackelberg.core.validate import Array
+from stackelberg.optimize.constrained.program import finite
+from stackelberg.optimize.differences import FIRST, Differences
 from stackelberg.optimize.problem import Rows, clip
 
 _WIDE = 3e-3
@@ -48,10 +51,32 @@ class ResponseModel(TrustRegionLeader):
             self.foresight.renew(rows)
             region = self.search.region
             wide = rows[self.search.leading[rows] & (region.extent(region.state[rows]) > _WIDE)]
-            outputs = np.column_stack(self._payoff(self.x[rows], ended.response, y[rows]))
+            outputs = np.column_stack(self._reconciled(ended, y[rows]))
             self.learn(ended, outputs, observation)
             fitted = region.state.jacobian[wide, :, : y.shape[1]]
             self.jacobian[np.ix_(wide, self.columns)] = fitted
+
+    def _reconciled(self, ended: Settled, last: Array) -> tuple[Array, Array]:
+        """The utility and the settled response, moved to agree with the settled payoff.
+
+        Each coordinate is extrapolated alone, and among many some go astray. The payoff's limit is
+        the one whose error is known.
+        """
+        x, space = self.x[ended.rows], self.briefing.response_space
+        payoff, y = self._payoff(x, ended.response, last)
+        off = np.flatnonzero(np.abs(payoff - ended.payoff) > 2 * ended.error)
+        if y.shape[1] > 1 and len(off) and not self.merit:
+            inside = (space.low < y[off]) & (y[off] < space.high)
+            worth = self.briefing.utility.where_defined
+            with np.errstate(all="ignore"):
+                slopes = Differences(space)(lambda y, x: worth(x, y), y[off], x[off], FIRST)
+            slope = finite(slopes[:, 0]) * inside
+            step = (ended.payoff - payoff)[off] / (np.vecdot(slope, slope) + 1e-300)
+            moved = clip(y[off] + step[:, None] * slope, *bounds(space))
+            nearer, moved = self._payoff(x[off], moved, y[off])
+            kept = np.abs(nearer - ended.payoff[off]) < np.abs(payoff - ended.payoff)[off]
+            payoff[off[kept]], y[off[kept]] = nearer[kept], moved[kept]
+        return payoff, y
 
     def _payoff(self, x: Array, forecast: Array, otherwise: Array) -> tuple[Array, Array]:
         """The utility and the response. A forecast may stray to where the utility has no value."""

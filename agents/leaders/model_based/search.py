@@ -8,6 +8,7 @@ from stackelberg.agents.leaders.model_based.survey import Survey
 from stackelberg.commitments.commitment import Settled
 from stackelberg.core.validate import Array, Mask
 from stackelberg.optimize.problem import Rows
+from stackelberg.optimize.trust_region.model import SETBACKS
 from stackelberg.optimize.trust_region.region import TrustRegion
 from stackelberg.optimize.trust_region.state import History, State
 
@@ -22,6 +23,9 @@ _WIDE, _NARROW = 0.2, 0.02
 """The first radius around a random start, and around a given one."""
 _LEAST, _MOST = 5, 44
 """A survey takes between these times the root of the rounds, so its price grows as that root."""
+_PROMPT, _BELIED = 2, 1e-3
+"""A follower that takes more rounds is slow. A peak that then proves lower by this share of the
+first rise was an illusion."""
 _CHECKED = 20
 """Up to so many coordinates, a climb that may have stalled on a kink is checked by another."""
 
@@ -33,6 +37,8 @@ class Phase(IntEnum):
     REFINE = 2
     SAMPLE = 3
     WATCH = 4
+    CONFIRM = 5
+    """The first peak is measured again, as a slow follower may still have been on its way."""
 
 
 class Search:
@@ -59,13 +65,16 @@ class Search:
         self.value, self.error = np.full(seeds, -np.inf), np.zeros(seeds)
         self.tolerance, self.relief = np.full(seeds, np.inf), np.zeros(seeds)
         self.phase, self.located = np.full(seeds, Phase.FIRST), np.zeros(seeds, dtype=bool)
-        self.leading = np.ones(seeds, dtype=bool)
+        self.leading, self.slow = np.ones(seeds, dtype=bool), np.zeros(seeds, dtype=bool)
         self.surveys: dict[int, Survey] = {}
         self.parked: dict[int, tuple[State, History]] = {}
 
     def tell(self, ended: Settled, outputs: Array, played: int, affordable: float) -> None:
         rows, values, errors = ended.rows, outputs[:, 0], ended.error
         phase = self.phase[rows]
+        self.slow[rows] |= ended.rounds > _PROMPT
+        for i in np.flatnonzero(phase == Phase.CONFIRM):
+            self._confirm(rows[i], values[i], errors[i], played)
         if (climbs := phase <= Phase.REFINE).any():
             told = outputs[climbs], errors[climbs], ended.rounds[climbs]
             self._climb(self.region.tell(rows[climbs], *told, affordable), played)
@@ -102,8 +111,11 @@ class Search:
         lost = s.flat & (slow | (rounded & (s.cuts <= 1))) & self.may_explore
         surveys = (phase == Phase.FIRST) & paused & (self.explores | lost)
         for i in np.flatnonzero(surveys):
-            self._begin_survey(rows[i], played, noisy=s.deviation[i] > 0)
-            self._end_climb(rows[i], played)
+            if self.slow[row := rows[i]] and self.relief[row] and not s.deviation[i]:
+                self.phase[row], self.point[row] = Phase.CONFIRM, s.centre[i]
+                self.tolerance[row] = _BELIED * self.relief[row] / 10
+            else:
+                self._begin_survey(row, played)
         for i in np.flatnonzero(phase == Phase.RIVAL):
             survey, near = self.surveys[rows[i]], s.cuts[i] > 0 or s.limited[i]
             hopeless = s.value[i] + 2 * s.rise[i] < self.value[rows[i]]
@@ -116,7 +128,8 @@ class Search:
         if (ended := exact & (phase != Phase.RIVAL) & ~surveys).any():
             # A climb can stall on a kink or a cliff, so it starts again until it stays put.
             moved = ~self._near(self.best[rows], self.checked[rows], _LOCATED / 10)
-            again = ended & ((s.setbacks > 2) | s.sheer) & moved & ~s.flat & (region.n <= _CHECKED)
+            doubtful = (s.setbacks >= SETBACKS) | s.sheer
+            again = ended & doubtful & moved & ~s.flat & (region.n <= _CHECKED)
             self.restart(rows[again])
             done = rows[ended & ~again]
             self.phase[done], self.tolerance[done] = Phase.WATCH, np.inf
@@ -146,12 +159,22 @@ class Search:
             self.point[rows] = self.checked[rows] = self.best[rows]
             self.phase[rows], self.tolerance[rows] = Phase.REFINE, self.relief[rows] * 1e-6
 
-    def _begin_survey(self, row: int, played: int, noisy: bool) -> None:
+    def _confirm(self, row: int, value: float, error: float, played: int) -> None:
+        state = self.region.state
+        margin = 6 * np.hypot(error, state.error[row]) + _BELIED * self.relief[row]
+        if state.value[row] - value <= margin or played > self.rounds / 2:
+            return self._begin_survey(row, played)
+        self.region.begin(np.array([row]), self.point[[row]], _WIDE / 2)
+        self.phase[row], self.located[row] = Phase.FIRST, False
+
+    def _begin_survey(self, row: int, played: int) -> None:
         """It leaves time to refine what it finds, which under noise is most of the run."""
         left, root = self.rounds - played, self.rounds**0.5
+        noisy = self.region.state.deviation[row] > 0
         most = min(_MOST * root, max(left / 3, 0 if noisy else 0.8 * left - played / 2))
         times = played + _LEAST * root, played + most
         self.surveys[row] = Survey(self.region.domain, self.shifts[row], *times)
+        self._end_climb(row, played)
 
     def _end_climb(self, row: int, played: int) -> None:
         region, s = self.region, self.region.state
