@@ -2,6 +2,7 @@
 
 import numpy as np
 from gymnasium.spaces import Box
+from scipy.optimize import LinearConstraint, minimize
 
 from stackelberg import Constraint, ContinuousGame
 
@@ -61,3 +62,29 @@ def households(count, hours=24, seed=0, **options):
         **options,
     )
     return game, traits
+
+
+def potential_response(traits, x):
+    """The households' equilibrium maximises a concave potential, here by SLSQP."""
+    count, hours = len(traits), len(x)
+
+    def loss(flat):
+        y = flat.reshape(count, hours)
+        total, off = y.sum(axis=0), y - traits[:, 2:]
+        value = (
+            x @ total
+            + 0.15 / count * (total @ total + flat @ flat)
+            + traits[:, 1] @ (off**2).sum(1) / 2
+        )
+        return value, (x + 0.3 / count * (total + y) + traits[:, 1:2] * off).ravel()
+
+    totals = LinearConstraint(np.kron(np.eye(count), np.ones(hours)), traits[:, 0], traits[:, 0])
+    start, box = traits[:, 2:].ravel(), [(0, 3)] * (count * hours)
+    return minimize(loss, start, jac=True, bounds=box, constraints=totals, tol=1e-14).x.reshape(
+        count, -1
+    )
+
+
+def each(utility, count):
+    """A list of followers' utilities, from one that also takes the follower's number."""
+    return [lambda x, y, i=i: utility(x, y, i) for i in range(count)]

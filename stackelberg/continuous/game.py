@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Mapping, Sequence
 from itertools import compress
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -138,8 +138,9 @@ class ContinuousGame(Game):
             self._given["follower_space"] = each
             self._given["follower_constraints"] = [list(compress(theirs, own)) for own in bearers]
 
-    @staticmethod
+    @classmethod
     def crowd(
+        cls,
         leader_utility: Function,
         follower_utility: Callable[..., Any],
         leader_space: Box,
@@ -153,7 +154,7 @@ class ContinuousGame(Game):
         follower_constraints: Given = None,
         leader_constraints: Given = None,
         solution: ArrayLike | None = None,
-    ) -> "ContinuousGame":
+    ) -> Self:
         """A game of many followers who differ in ``traits``, and meet through their moves' total.
 
         Args:
@@ -165,13 +166,13 @@ class ContinuousGame(Game):
             vectorized: the functions take a column for each follower. By default that is tried.
             follower_gradient_y: optional, with the follower's own effect on the total.
         """
-        given = dict(locals())
+        given = {name: value for name, value in locals().items() if name != "cls"}
         traits = given["traits"] = statement.checked_traits(traits)
         one = flat_box("leader_space", leader_space), flat_box("follower_space", follower_space)
         vectorized = vectorized and validate.flag("vectorized", vectorized)
         if len(traits) == 1:
             own = statement.alone(follower_utility, follower_constraints, traits[0])
-            return ContinuousGame(
+            return cls(
                 leader_utility,
                 own[0],
                 *one,
@@ -188,7 +189,7 @@ class ContinuousGame(Game):
         crowd = statement.crowd(
             follower_utility, follower_gradient_y, one, traits, follower_constraints, vectorized
         )
-        game = ContinuousGame.__new__(ContinuousGame)
+        game = cls.__new__(cls)
         game._set_up((spaces[0], crowd.space), constraints[0], noise, solution)
         game.response_space, game._given = spaces[1], given
         game.leader_utility = game._utility("leader", leader_utility, vectorized, None, None)
