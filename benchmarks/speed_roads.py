@@ -3,7 +3,6 @@
 import os
 import sys
 import time
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -40,42 +39,36 @@ def with_pytraf(links, trips):
 
 
 def with_aequilibrae(links, trips):
-    from aequilibrae.matrix import AequilibraeMatrix
-    from aequilibrae.paths import Graph, TrafficAssignment, TrafficClass
+    from aequilibrae.matrix import from_dict
+    from aequilibrae.routing import Network
+    from aequilibrae.traffic import TrafficAssignment, TrafficClass
+    from aequilibrae.traffic.vdf import bpr
 
     ids, zones = np.arange(1, len(links.tail) + 1), np.arange(1, trips.origin.max() + 1)
     columns = {"link_id": ids, "a_node": links.tail, "b_node": links.head, "direction": 1}
     # It refuses a time of zero.
     columns |= {"time": np.maximum(links.time, 1e-9), "added": links.distance_factor * links.length}
-    graph = Graph()
-    graph.network = pd.DataFrame(
-        columns | {n: getattr(links, n) for n in ("capacity", "b", "power")}
+    columns |= {"capacity": links.capacity, "b": links.b, "power": links.power, "modes": "c"}
+    table = np.zeros((len(zones), len(zones)))
+    table[trips.origin - 1, trips.destination - 1] = trips.flow * (
+        trips.origin != trips.destination
     )
-    graph.prepare_graph(zones)
-    graph.set_graph("time")
-    graph.set_blocked_centroid_flows(links.first_through > 1)
-    matrix = AequilibraeMatrix()
-    matrix.create_empty(zones=len(zones), matrix_names=["trips"], memory_only=True)
-    matrix.index[:], matrix.matrices[:] = zones, 0
-    driven = trips.flow * (trips.origin != trips.destination)
-    matrix.matrices[trips.origin - 1, trips.destination - 1, 0] = driven
-    matrix.computational_view(["trips"])
-
-    def run():
-        cars, job = TrafficClass("cars", graph, matrix), TrafficAssignment()
-        cars.set_fixed_cost("added")
-        job.set_classes([cars])
-        job.set_vdf("BPR")
-        job.set_vdf_parameters({"alpha": "b", "beta": "power"})
-        job.set_capacity_field("capacity")
-        job.set_time_field("time")
-        job.set_algorithm("bfw")
-        job.max_iter, job.rgap_target = 5000, GAP
-        job.set_cores(1)
-        return best_time(job.execute, 1, CLOCK)[0], job.results()["PCE_tot"].loc[ids].to_numpy()
-
-    with warnings.catch_warnings(action="ignore"):
-        return min((run() for _ in range(2)), key=lambda one: one[0])
+    closed = {"block_centroid_flows": links.first_through > 1}
+    demand = from_dict({"trips": table}, zones)
+    cars = TrafficClass("c", "time", demand, fixed_cost_field="added", graph_options=closed)
+    job = TrafficAssignment(
+        network=Network(pd.DataFrame(columns), centroids=zones),
+        classes=[cars],
+        time_field="time",
+        capacity_field="capacity",
+        vdf=bpr,
+        name_mapping={"alpha": "b", "beta": "power"},
+        algorithm="bfw",
+    )
+    seconds, found = best_time(
+        lambda: job.execute(max_iterations=5000, rgap=GAP, cores=1), 2, CLOCK
+    )
+    return seconds, found["PCE_AB"].loc[ids].to_numpy()
 
 
 def compared(name):

@@ -34,6 +34,7 @@ from .incentive.costs import ChargeAtEnd as ChargeAtEnd
 from .incentive.costs import Cost as Cost
 from .incentive.costs import ExpectedSpend as ExpectedSpend
 from .incentive.costs import L1Cost as L1Cost
+from .incentive.crowding import Crowding as Crowding
 from .incentive.follower_type import FollowerType as FollowerType
 from .incentive.game import IncentiveGame as IncentiveGame
 from .incentive.instruments import Features as Features

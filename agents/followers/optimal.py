@@ -9,6 +9,9 @@ from stackelberg.core.agent import Observation
 from stackelberg.core.validate import Array
 from stackelberg.mdp.optimal import optimal_policy
 
+_COLD = 1e-3
+"""A crowd must split between equal choices, which it does at this share of its temperature."""
+
 
 class OptimalFollower(Follower):
     """Plays exactly optimally, with no entropy bonus, and breaks ties in the leader's favour.
@@ -16,18 +19,26 @@ class OptimalFollower(Follower):
     Where the leader has no reward table, or is indifferent too, it is even over its best actions.
     """
 
-    needs = ("population", "reward")
+    needs = ("population", "followers")
 
     def begin(self, briefing: PolicyBriefing, rng: np.random.Generator) -> None:
-        self.followers = briefing.followers_with(briefing.reward)
+        self.followers = briefing.followers
         self.favours: Array | None = None
         if "leader_reward" in briefing:
             self.favours = briefing.population.tables("leader_reward", briefing.leader_reward)
         self.announced: Array | None = None
+        self.policies: list[Array] = []
 
     def act(self, observation: Observation) -> Array:
         x, population = observation["announced"], self.followers.population
-        if self.announced is None or not np.array_equal(x, self.announced):
+        if self.announced is not None and np.array_equal(x, self.announced):
+            return np.array(self.policies)
+        self.announced = x.copy()
+        if self.followers.crowded:
+            self.policies = (
+                self.followers.at(_COLD * min(population.temperatures)).respond(x).policies
+            )
+        else:
             favours: Any = [None] * len(population)
             if self.favours is not None:
                 favours = population.leader_rewards(self.favours, x)
@@ -35,5 +46,4 @@ class OptimalFollower(Follower):
                 optimal_policy(mdp, self.followers.reward(i, x), favours[i])
                 for i, mdp in enumerate(population.under(x).mdps)
             ]
-            self.announced = x.copy()
         return np.array(self.policies)

@@ -9,10 +9,16 @@ from stackelberg import Follower, PolicyBriefing
 from stackelberg.core import validate
 from stackelberg.core.agent import Observation
 from stackelberg.core.validate import Array
+from stackelberg.incentive.response import Followers
 from stackelberg.learning.sample import Sample
+from stackelberg.mdp.episodes import Episodes
 
 _ESCAPE = 1e-3
 """Undiscounted, it acts at random this often, or a wrong value could trap it in one episode."""
+_RECENCY, _INERTIA = 2.0, 20.0
+"""The n-th round's load has the weight 2 / (n + 20). More follows sooner, and swings for longer."""
+_MEMORY, _LEVER = 10.0, 30.0
+"""In temperatures: the change of a reward that halves n, and what pulling a lever counts as."""
 
 
 class SoftQFollower(Follower):
@@ -23,9 +29,12 @@ class SoftQFollower(Follower):
     would never try a neglected action again, so each pair is also credited with ``optimism``
     imagined steps to the best state, which real steps soon outweigh. It sees the levers' settings,
     and forgets its steps with a pair as far as they have changed there.
+
+    In a crowd it expects the mean load of the episodes since its rewards last changed, as in
+    fictitious play.
     """
 
-    needs = ("population", "reward", "episodes")
+    needs = ("population", "followers", "episodes")
 
     def __init__(self, rate: float = 0.3, optimism: float = 10.0) -> None:
         self.rate = validate.number("rate", validate.positive("rate", rate), high=1)
@@ -34,7 +43,7 @@ class SoftQFollower(Follower):
     def begin(self, briefing: PolicyBriefing, rng: np.random.Generator) -> None:
         self.population = population = briefing.population
         self.followers, self.x = (
-            briefing.followers_with(briefing.reward),
+            briefing.followers,
             np.zeros(briefing.payments.size),
         )
         self.available = np.array([mdp.available for mdp in population.mdps])
@@ -44,6 +53,7 @@ class SoftQFollower(Follower):
         self.steps: list[Any] = [
             sparse.csr_array((states * actions, states)) for _ in population.mdps
         ]
+        self.visits, self.rounds = np.zeros(briefing.mdp.shape), 0.0
         self._soften()
 
     def act(self, observation: Observation) -> Array:
@@ -52,6 +62,7 @@ class SoftQFollower(Follower):
     def observe(self, observation: Observation, reward: float) -> None:
         x, episodes = observation["announced"], observation["episodes"]
         population = self.population.under(x)
+        followers = self._amid_crowd(x, episodes) if self.followers.crowded else self.followers
         self._forget(x)
         own = np.ones((len(episodes), 1))
         if len(population) > 1:  # Episodes carry no type, so each type takes its likely share.
@@ -65,9 +76,20 @@ class SoftQFollower(Follower):
             self.steps[i] += sparse.csr_array(moves, shape=self.steps[i].shape)
             hope = self.optimism * values[tries.any(axis=1)].max(initial=0.0)
             ahead = ((self.steps[i] @ values).reshape(mdp.shape) + hope) / (tries + self.optimism)
-            target = self.followers.reward(i, x) + mdp.discount * ahead * ~mdp.terminal[:, None]
+            target = followers.reward(i, x) + mdp.discount * ahead * ~mdp.terminal[:, None]
             self.q[i] += self.rate * (target - self.q[i])
         self._soften()
+
+    def _amid_crowd(self, x: Array, episodes: Episodes) -> Followers:
+        population, mdp = self.population, self.population.mdps[0]
+        change = (
+            np.abs(population.paid(x) - population.paid(self.x)).max() / self.temperatures.min()
+        )
+        change += _LEVER * np.abs(x - self.x)[population.payments[0].amounts :].sum()
+        self.rounds = 1 + self.rounds / (1 + change / _MEMORY)
+        seen = episodes.occupancy(mdp.shape, mdp.discount)
+        self.visits += (seen - self.visits) * _RECENCY / (self.rounds + _INERTIA)
+        return self.followers.amid([self.visits] * len(population))
 
     def _forget(self, x: Array) -> None:
         for i, world in enumerate(self.population.worlds):

@@ -90,6 +90,7 @@ class PolicyGame(Game):
         low, high = self.limits.low, self.limits.farthest
         room = self.limits.budget - low.sum()
         population = followers.population
+        followers = followers.amid(0 * followers.rewards)  # No load gives higher rewards than none.
         for i, mdp in enumerate(population.mdps):
             if mdp.discount < 1:
                 continue

@@ -1,5 +1,7 @@
 """What the players of a game of payments are told."""
 
+from typing import Literal
+
 from numpy.typing import ArrayLike
 
 from stackelberg.core.briefing import Briefing, FollowerBriefing, LeaderBriefing
@@ -27,7 +29,7 @@ class ModelBriefing(Briefing):
     """Only where levers change the follower's reward, and only for those who are told that."""
 
     def followers_with(self, rewards: ArrayLike) -> Followers:
-        """The followers, for one who knows their reward: one table, or one for each type."""
+        """Independent followers with this reward: one table, or one for each type."""
         tables = self.population.tables("reward", rewards)
         return Followers(self.population, tables, getattr(self, "lever_rewards", None))
 
@@ -56,6 +58,8 @@ class IncentiveBriefing(PaymentsBriefing):
 
     reward: Array
     robustness: Robustness
+    crowded: Literal["states", "pairs"] | None
+    """Where the followers mind each other, if they do. How much is part of what they want."""
     follower_reward: Array
     followers: Followers
     ambiguity: AmbiguitySet

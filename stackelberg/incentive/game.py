@@ -18,10 +18,13 @@ from stackelberg.core.validate import Array
 from stackelberg.incentive import exhibits
 from stackelberg.incentive.base import PolicyGame, compact
 from stackelberg.incentive.briefing import IncentiveBriefing, PolicyBriefing
+from stackelberg.incentive.crowd import Crowd
+from stackelberg.incentive.crowding import Congestion, Crowding
 from stackelberg.incentive.evaluator import Evaluator
 from stackelberg.incentive.follower_type import FollowerType, checked_mdp, checked_types
 from stackelberg.incentive.payoff import Payoff, Play
 from stackelberg.incentive.population import rewards_for, stacked
+from stackelberg.incentive.response import Followers
 from stackelberg.incentive.robust import AmbiguitySet, Robust, Robustness
 from stackelberg.incentive.terms import Span, TermOptions, restated
 from stackelberg.mdp.episodes import Episodes
@@ -40,7 +43,8 @@ class IncentiveGame(PolicyGame):
     ``robust``, ``value`` and ``gradient`` are those of the worst case or the mean. The other
     keywords, such as ``payable``, ``levers`` and ``budget``, are those of ``TermOptions``.
 
-    A list of types, with their ``shares``, may stand for ``mdp`` and ``follower_reward``.
+    A list of types, with their ``shares``, may stand for ``mdp`` and ``follower_reward``. With
+    ``crowding``, the followers are in equilibrium with each other.
     """
 
     briefings, extras = (IncentiveBriefing, PolicyBriefing), ("episodes",)
@@ -56,6 +60,7 @@ class IncentiveGame(PolicyGame):
         shares: ArrayLike | None = None,
         trajectories: int = 50,
         robust: Robust | None = None,
+        crowding: Crowding | None = None,
         **terms: Unpack[TermOptions],
     ) -> None:
         if follower_reward is not None or isinstance(mdp, MDP):
@@ -75,6 +80,8 @@ class IncentiveGame(PolicyGame):
                     f"but the game has {self.leader_rewards.shape}"
                 )
         mdps = [[one.mdp for one in model] for model in (types, *models)]
+        self.crowding = crowding
+        self._congestion = None if crowding is None else Congestion.checked(crowding, mdps[0])
         super().__init__(
             types, shares, temperature, partial(Span.of, mdps, leader), leader, **terms
         )
@@ -94,6 +101,7 @@ class IncentiveGame(PolicyGame):
         temperature: float | None = None,
         trajectories: int = 50,
         robust: Robust | None = None,
+        crowding: Crowding | None = None,
         **terms: Unpack[TermOptions],
     ) -> Self:
         """Several types under one announcement, in equal shares unless these are given.
@@ -107,8 +115,12 @@ class IncentiveGame(PolicyGame):
             shares=shares,
             trajectories=trajectories,
             robust=robust,
+            crowding=crowding,
             **terms,
         )
+
+    def followers_of(self, types: Sequence[FollowerType], shares: ArrayLike | None) -> Followers:
+        return Crowd.of(super().followers_of(types, shares), self._congestion)
 
     def _ambiguity(self, robust: Robust | None) -> AmbiguitySet:
         if robust is None:
@@ -121,7 +133,7 @@ class IncentiveGame(PolicyGame):
 
     def recipe(self) -> tuple[str, dict[str, Any]]:
         """The public call that builds this game, for a saved session."""
-        names = "types", "temperature", "trajectories", "robust"
+        names = "types", "temperature", "trajectories", "robust", "crowding"
         given = {"shares": self.followers.population.shares, "leader_reward": self._leader_reward()}
         if self._leader and self._leader[0].by_next_state is not None:
             given["leader_reward"] = self._leader[0].given
@@ -133,6 +145,7 @@ class IncentiveGame(PolicyGame):
         fields = self.terms_briefing() | {
             "reward": self._leader_reward(),
             "trajectories": self.trajectories,
+            "crowded": self.crowding and self.crowding.over,
             "robustness": Robustness(
                 self.ambiguity.temperatures, self.ambiguity.criterion, len(models)
             ),
@@ -182,6 +195,9 @@ class IncentiveGame(PolicyGame):
             seen = parts[-1].occupancy(mdp.shape, mdp.discount)
             occupancies[i] = seen + unseen_occupancy(mdp, policy, parts[-1])
             paid += counts[i] / total * self.type_payoff(int(i), x, policy, occupancies[i])
+        if congestion := self._congestion:
+            costs = congestion(congestion.load(followers.shares, followers.occupancies(policies)))
+            paid -= float(costs @ congestion.load(np.divide(counts, total).tolist(), occupancies))
         earned = self.payoff.value(Play(followers.mixed(np.divide(counts, total)), x, occupancies))
         if len(parts) > 1:  # Their order would give away their types.
             return earned, paid, Episodes.join(parts).take(rng.permutation(total))

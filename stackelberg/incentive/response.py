@@ -6,16 +6,13 @@ Values, searches, likelihoods and learners all go through here, and never call t
 and its reward, from ``Followers.reward``. It solves them, and the ``Response`` pulls gradients back
 in two steps: to each type's reward, and from there to the payments and the levers' settings.
 
-A further case, such as followers whose rewards depend on what all of them do, changes two things.
-Its ``respond`` adds its own term to the rewards that ``_solve`` is given. Its response adds to
-``by_occupancy`` what the adjoint of that term contributes, before either step. Payments and levers
-then need no change, as both steps hold for any fixed reward.
+``crowd.py`` holds the case of followers whose rewards depend on what all of them do.
 """
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -112,6 +109,8 @@ class Followers:
     lever_rewards: Array | None = None
     """``[type, row]``: what each of the levers' rows adds to the reward, if any does."""
 
+    crowded: ClassVar[bool] = False
+
     @classmethod
     def playing(cls, population: Population, x: Array, policies: Array) -> Self:
         """Followers whose response to ``x`` is these policies: π is the optimum of τ·log π."""
@@ -144,6 +143,10 @@ class Followers:
         if self.lever_rewards is not None:
             reward += population.worlds[kind].added(x, self.lever_rewards[kind])
         return reward
+
+    def amid(self, occupancies: Tables) -> "Followers":
+        """Independent followers, with the rewards that these have while the types play so."""
+        return self
 
     def check_finite(self, x: Array) -> None:
         """Refuse followers who could earn for ever under ``x``."""

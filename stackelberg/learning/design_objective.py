@@ -28,6 +28,8 @@ _EVALUATIONS = 600, 50_000
 """In all runs. A small model gets the most, in a few seconds, and a very large one the fewest."""
 _OVERHEAD = 1500
 """What any solve costs beside its transitions, counted in transitions."""
+_CROWD = 25
+"""A crowd's equilibrium takes about as long as so many solves."""
 
 
 class DesignObjective(Objective):
@@ -94,6 +96,7 @@ class DesignObjective(Objective):
         """The evaluations in a run, and the most runs. Time grows slowly with the model's size."""
         mdps, size = self.ambiguity.models[0].population.mdps, self.limits.low.size
         work = self.evaluator.cases * sum(mdp.transitions.nnz + _OVERHEAD for mdp in mdps)
+        work *= _CROWD if self.ambiguity.models[0].crowded else 1
         total = float(np.clip(min(2.5e7 / work**0.75, 4.5e8 / work), *_EVALUATIONS))
         each = min(_SHORTEST_RUN * (1 + size**0.65), _LONGEST_RUN, total)
         return each, int(np.clip(0.8 * total / each + 0.3, 1, min(_MOST_RUNS, size)))

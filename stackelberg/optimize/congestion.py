@@ -24,7 +24,8 @@ _LEAST_KEPT = 0.01
 """A step keeps this share of every load, as a cost such as its logarithm has no value at zero."""
 DENSE = 2e7
 """The multiplications up to which D is formed."""
-_HALVINGS = 40
+_HALVINGS = 24
+"""Of one step. Needing more, Newton's method has failed at this temperature."""
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(4)
 
 
@@ -152,9 +153,11 @@ def equilibrate(
                 ):
                     break
                 step = step / 2
+            else:
+                break
             idle = 0 if trial.residual < best.residual / 2 else idle + 1
             point, best = trial, trial if trial.residual < best.residual else best
-        return best, best.residual <= tolerance
+        return best, best.residual <= max(tolerance, _ROUNDED)
 
     point, settled = newton(1.0, at(1.0, expected, warm), tolerance, _DIRECT)
     if not settled:
