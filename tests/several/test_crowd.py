@@ -6,7 +6,7 @@ from scipy.optimize import LinearConstraint, minimize
 from several_games import box, cournot, cournot_best, households, potential_response
 
 from stackelberg import Constraint, ContinuousGame, InputError, Pairing, solve
-from stackelberg.agents import BestResponse, Fixed, GradientFollower, HierarchicalGradient
+from stackelberg.agents import BestResponse, FixedLeader, GradientFollower, HierarchicalGradient
 from stackelberg.optimize.constrained.dual import project_rows
 
 
@@ -81,7 +81,7 @@ def test_a_team_plays_as_its_members_would_alone():
     costs, noisy = [10.0, 20.0, 15.0, 30.0], GradientFollower(0.1, noise=0.5)
     followers = [noisy, BestResponse(), GradientFollower(0.1, noise=0.5), noisy]
     together, apart = (
-        Pairing(game, Fixed([20.0]), followers, 30).play_many([3, 4])
+        Pairing(game, FixedLeader([20.0]), followers, 30).play_many([3, 4])
         for game in (sellers(costs), cournot(costs))
     )
     for one, other in zip(together, apart, strict=True):

@@ -22,7 +22,7 @@ from stackelberg import (
 from stackelberg.agents import (
     LOLA,
     BestResponse,
-    Fixed,
+    FixedLeader,
     GradientFollower,
     HiC,
     HierarchicalGradient,
@@ -105,19 +105,19 @@ def test_leaders_learn_against_a_mix_of_rules(leader):
 @pytest.mark.parametrize("follower", [GradientFollower(), BestResponse(), Climber()])
 def test_followers_who_move_at_once_reach_their_equilibrium(follower):
     costs = np.linspace(5, 50, 12)
-    result = Pairing(cournot(costs), Fixed([20.0]), follower, 150).play()
+    result = Pairing(cournot(costs), FixedLeader([20.0]), follower, 150).play()
     assert result.trace.response[-1] == pytest.approx(cournot_response(costs, 20), abs=1e-3)
 
 
 def test_a_best_response_is_to_what_the_others_really_do():
     followers = [GradientFollower(1e-300, start=[30.0]), BestResponse(), BestResponse()]
-    result = Pairing(cournot([10.0] * 3), Fixed([15.0]), followers, 2).play()
+    result = Pairing(cournot([10.0] * 3), FixedLeader([15.0]), followers, 2).play()
     assert result.trace.response[-1] == pytest.approx([30, 15, 15])
 
 
 def test_each_has_its_own_stream_and_report_whatever_the_batch():
     game = cournot([10.0] * 3)
-    report = Pairing(game, Fixed([0.0]), Climber(), 1).play().report
+    report = Pairing(game, FixedLeader([0.0]), Climber(), 1).play().report
     assert len({report[f"follower_{i}_last"] for i in range(3)}) == 3
     pairing = Pairing(game, HiC(), [GradientFollower(noise=1.0), *MIX[1:3]], 40)
     assert pairing.play_many(range(3))[2].trace.response == pytest.approx(
@@ -138,7 +138,7 @@ def test_a_wrong_lineup_is_refused():
 def test_the_gymnasium_view_takes_any_seat():
     game = cournot([10.0] * 3)
     check_env(SingleAgentEnv(game, MIX[:3], 5), skip_render_check=True)
-    env = SingleAgentEnv(game, Fixed([15.0]), 5, others=BestResponse(), follower=1)
+    env = SingleAgentEnv(game, FixedLeader([15.0]), 5, others=BestResponse(), follower=1)
     env.reset(seed=0)
     env.step([30.0])
     seen, reward, *_ = env.step([30.0])
@@ -162,7 +162,7 @@ def test_a_live_session_is_saved_and_goes_on(crowd, tmp_path):
 
 def test_a_sweep_has_each_followers_value(tmp_path):
     def scenario(cost: float = 10.0):
-        return Pairing(cournot([cost, 10.0]), Fixed([15.0]), MIX[:2], 3)
+        return Pairing(cournot([cost, 10.0]), FixedLeader([15.0]), MIX[:2], 3)
 
     rows = sweep(scenario, {"cost": [10.0, 40.0]}, seeds=1, out=tmp_path / "out").summary
     assert list(rows["follower_0_value"]) == pytest.approx([625, 25])
