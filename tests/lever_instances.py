@@ -4,6 +4,7 @@ from itertools import combinations
 
 import numpy as np
 from mdp_instances import dense_occupancy, dense_response
+from scipy.optimize import LinearConstraint, minimize
 
 from stackelberg import MDP, Lever
 
@@ -69,10 +70,44 @@ def subsets(game):
         for chosen in combinations(range(first, size), count):
             x = np.zeros(size)
             x[list(chosen)] = 1
-            if (game.limits.budget == np.inf and not game.limits.shared.nnz) or np.array_equal(
-                game.project(x), x
-            ):
+            if unbounded or np.array_equal(game.project(x), x):
                 yield x
+
+
+def brute_force(game, top=12.0, rungs=12, climbs=30):
+    """The best value over every set of whole levers.
+
+    With each set, each amount alone takes a ladder of values up to ``top``, and SLSQP then climbs
+    in all amounts from the best sets' best points.
+    """
+    first, designs = game.payment_map.amounts, list(subsets(game))
+    if not first:
+        return game.values(np.array(designs)).max()
+    ladder = np.kron(np.eye(first), np.linspace(0, top, rungs + 1)[1:, None])
+    ladder = np.pad(ladder, ((1, 0), (0, len(designs[0]) - first)))
+    peaks = []
+    for x in designs:
+        room = game.limits.budget - game.limits.spent(x)
+        trials = x + np.minimum(np.minimum(ladder, room), game.limits.high)
+        values = game.values(trials)
+        peaks.append((values.max(), trials[values.argmax()], room))
+
+    def climbed(value, x, room):
+        def full(amounts):
+            amounts = amounts.clip(0)
+            return np.r_[amounts * min(1, room / max(amounts.sum(), 1e-300)), x[first:]]
+
+        found = minimize(
+            lambda amounts: -game.value(np.r_[amounts, x[first:]]),
+            x[:first],
+            method="SLSQP",
+            bounds=[(0, high) for high in game.limits.high[:first]],
+            constraints=LinearConstraint(np.ones(first), ub=min(room, 1e9)),
+            tol=1e-10,
+        )
+        return max(value, game.value(full(found.x)))
+
+    return max(climbed(*peak) for peak in sorted(peaks, key=lambda peak: -peak[0])[:climbs])
 
 
 def corridor(discount, doors=1):

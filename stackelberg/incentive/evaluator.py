@@ -74,6 +74,12 @@ class Evaluator:
                 total += weight * payoff.gradient(case.response)
         return value, total
 
+    def exposures(self) -> Array:
+        """Each lever's greatest exposure, over the cases of the last design."""
+        each = [one.exposures() for (_, slot), one in self._warm.items() if slot >= 0]
+        most: Array = np.max(each, axis=0)
+        return most
+
     def _weighted(self, stage: Stage) -> Payoff:
         return Payoff(self.payoff.rewards, self.payoff.cost, stage.cost_weight)
 

@@ -79,7 +79,7 @@ class Population:
 
     def leader_rewards(self, rewards: Array, x: Array) -> Array | list[Array]:
         """The leader's ``[type, state, action]`` rewards, as the levers in ``x`` change them."""
-        if not self.worlds:
+        if not any(world.pays_leader for world in self.worlds):
             return rewards
         each = zip(rewards, self.worlds, strict=True)
         return [table + world.added(x, world.leader_changes) for table, world in each]

@@ -24,6 +24,10 @@ from stackelberg.mdp.soft import SoftSolution, solve_soft
 
 Tables = Sequence[Array] | Array
 """A ``[state, action]`` table for each type."""
+_SURE = 600.0
+"""Log-odds that outweigh any others, and do not overflow."""
+_BEYOND_REACH = 0.1
+"""The exposure of a row that tempts the follower where it never is: others may lead there."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +97,19 @@ class Response:
                 by_row += world.at_rows(chain.occupancy()) * gains
             gradient[-world.size :] += world.by_lever(by_row)
         return gradient
+
+    def exposures(self) -> Array:
+        """For each lever, about the share of the episodes that it would change if it were pulled.
+
+        That is how often its pairs are taken, times the odds that its rows would add to them.
+        """
+        total = np.zeros(self.population.worlds[0].size)
+        for i, world in enumerate(self.population.worlds):
+            odds = np.clip(self.row_advantages(i) / self.population.temperatures[i], 0.0, _SURE)
+            taken = world.at_rows(self.solutions[i].chain.occupancy()) * np.exp(odds)
+            by_lever = world.by_lever(taken - _BEYOND_REACH * np.expm1(-odds))
+            total += self.population.shares[i] * np.minimum(by_lever, 1.0)
+        return total
 
     def row_advantages(self, kind: int) -> Array:
         """What each of the levers' rows is worth to one type, beyond the pair's own row."""

@@ -148,7 +148,8 @@ def build_terms(
         limits, levers.prices, levers.whole, levers.shared(), count if count < len(levers) else None
     )
     prices = Prices(np.r_[np.zeros(payments.amounts), levers.prices])
-    return Terms(payments, cost.of_amounts(payments.amounts) + prices, limits, stated, cost, levers)
+    total = prices if options.get("cost") is None else cost.of_amounts(payments.amounts) + prices
+    return Terms(payments, total, limits, stated, cost, levers)
 
 
 def restated(terms: Terms) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """One type's model as the levers' settings change it. Anyone may know it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -21,7 +22,11 @@ class World:
     rewarded: Mask
     """The rows that may change the follower's reward."""
 
-    @property
+    @cached_property
+    def pays_leader(self) -> bool:
+        return bool(self.leader_changes.any())
+
+    @cached_property
     def size(self) -> int:
         """The number of levers."""
         return int(self.owners[-1]) + 1

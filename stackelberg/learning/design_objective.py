@@ -16,7 +16,8 @@ from stackelberg.incentive.robust import AmbiguitySet
 from stackelberg.learning.initial_designs import InitialDesigns
 from stackelberg.optimize.lbfgs import Evaluate
 from stackelberg.optimize.limits import Limits
-from stackelberg.optimize.search.global_search import search
+from stackelberg.optimize.mixed_limits import MixedLimits
+from stackelberg.optimize.search.mixed import search_mixed
 from stackelberg.optimize.search.objective import Design, Objective, Scales
 
 _TOLERANCE = 1e-8
@@ -62,6 +63,9 @@ class DesignObjective(Objective):
     def initial(self, rng: np.random.Generator) -> Array:
         return self._initial.draw(rng)
 
+    def leverage(self, x: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        return self.evaluator.gradient(x)[1], self.evaluator.exposures()
+
     def designs(
         self,
         rng: np.random.Generator,
@@ -78,12 +82,13 @@ class DesignObjective(Objective):
             # The very search that any larger budget begins with, so that all which leave room for
             # its design end alike.
             found = free.designs(copy.deepcopy(rng), effort, starts, progress, thorough)
-            if found[0].x.sum() <= self.limits.budget:
+            if self.limits.spent(found[0].x) <= self.limits.budget:
                 return found
             if self.limits.max_sites is None:
                 starts = [*starts, *(design.x for design in found[:4])]
         evaluations, runs = self._runs()
-        return search(self, rng, effort * evaluations, starts, progress, runs if thorough else 1)
+        runs = runs if thorough else 1
+        return search_mixed(self, rng, effort * evaluations, starts, progress, runs)
 
     @cached_property
     def _initial(self) -> InitialDesigns:
@@ -111,6 +116,7 @@ class DesignObjective(Objective):
         if (
             self.limits.budget < math.inf
             and priced
+            and not isinstance(limits, MixedLimits)
             and discounted
             and limits.reach.max() < math.inf
         ):

@@ -19,6 +19,8 @@ _TOLL, _SHIFT, _NOISE = 0.1, (0.3, 10.0), (0.2, 2.0)
 """The sizes of those parts of an initial design, in the amount that changes behaviour."""
 _SCATTERED, _FAR = 0.5, 0.1
 """The chances that amounts are scaled at random: each by itself, and all up to the bounds."""
+_GUIDED, _HEDGE = 0.5, 0.3
+"""The chance that levers are pulled by what they gain, and then the size of other settings."""
 
 
 class InitialDesigns:
@@ -47,10 +49,16 @@ class InitialDesigns:
         gain = np.vdot(self._shares * (visits - self._unpaid.occupancies), leader_rewards)
         self._regret = float(_MARGIN * np.vdot(visits, self._regrets) / visits.sum() or size)
         payments = population.payments[0]
-        unit = max(np.abs(payments(kind)).max() for kind in (payments.is_toll, ~payments.is_toll))
-        amount = float(min(self._regret / (unit or 1.0), limits.farthest.max()) or 1.0)
+        unit = max(np.abs(payments(kind)).max() for kind in (payments.is_toll, payments.is_payment))
+        farthest = limits.amounts.farthest.max(initial=0.0)
+        amount = float(min(self._regret / (unit or 1.0), farthest) or 1.0)
+        reach = float(amount * unit)
+        if population.worlds:
+            # Levers gain also where the followers go on as before, and move them like any regret.
+            self._leader_rewards, reach = leader_rewards, max(reach, self._regret)
+            gain = max(abs(gain), np.abs(self._direct_gains(self._unpaid)).max())
         stake = float(abs(gain) or np.abs(leader_rewards).max() or 1.0)
-        self.scales = Scales(amount, stake, max(1.0, float(amount * unit) / coldest))
+        self.scales = Scales(amount, stake, max(1.0, reach / coldest))
 
     def draw(self, rng: np.random.Generator) -> Array:
         limits, kinds = (
@@ -61,8 +69,33 @@ class InitialDesigns:
         if rng.random() < _SCATTERED:
             x *= rng.exponential(size=len(x))
         if rng.random() < _FAR:  # A payment that is far away has to be far above the scale.
-            x *= log_uniform(rng, 1, limits.farthest.max() / self.scales.amount)
-        return x * min(1.0, limits.budget / (x.sum() or 1.0))
+            x *= log_uniform(rng, 1, limits.amounts.farthest.max(initial=0.0) / self.scales.amount)
+        for world in self.followers.population.worlds[:1]:
+            x[-world.size :] = self._settings(world.size, rng)
+        return x * min(1.0, limits.multiple(x))
+
+    def _settings(self, count: int, rng: np.random.Generator) -> Array:
+        """Some levers at random, or those that serve the leader if the followers compromise."""
+        settings = rng.exponential(size=count) * (rng.random(count) < rng.random())
+        if rng.random() < _GUIDED:
+            gains = self._direct_gains(self._compromise(log_uniform(rng, *_WEIGHTS)))
+            settings = np.where(gains > 0, 1 + gains / (gains.max() or 1.0), _HEDGE * settings)
+        return settings
+
+    def _direct_gains(self, response: Response) -> Array:
+        """What each lever gains the leader, to first order, if the followers do not adapt."""
+        population, gains = response.population, []
+        for share, world, solution, reward in zip(
+            population.shares,
+            population.worlds,
+            response.solutions,
+            self._leader_rewards,
+            strict=True,
+        ):
+            by_row = world.leader_changes + world.mixture.advantages(solution.chain.values(reward))
+            gains.append(share * world.by_lever(world.at_rows(solution.chain.occupancy()) * by_row))
+        total: Array = np.sum(gains, axis=0)
+        return total
 
     def _compensation(self, weight: float, rng: np.random.Generator) -> Array:
         """What the follower gives up for a compromise's actions, and a small toll on the others."""

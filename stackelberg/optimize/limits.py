@@ -97,6 +97,10 @@ class Limits:
         """What ``x`` takes of the budget."""
         return float(x.sum())
 
+    def multiple(self, x: Array) -> float:
+        """How many times the budget pays for ``x``."""
+        return self.budget / spent if (spent := self.spent(x)) else math.inf
+
     def face(self, x: Array, gradient: Array) -> Face:
         can_rise, can_fall, price = x < self.high, x > self.low, 0.0
         if self.budget < math.inf and x.sum() >= self.budget * (1 - 1e-9) and can_fall.any():
@@ -111,6 +115,12 @@ class Limits:
     def only(self, coordinates: NDArray[np.bool_]) -> Self:
         """The bounds and the budget, with every other coordinate held at its least."""
         return replace(self, bound=np.where(coordinates, self.bound, self.low), max_sites=None)
+
+    def at_sites_of(self, x: Array) -> Self:
+        """Under a limit on sites, the limits for a climb that keeps to those of ``x``."""
+        if self.max_sites is None:
+            return self
+        return self.only(np.isin(self.groups, self.used(self(x))))
 
     def _chosen(self, wanted: Array, clipped: Array) -> NDArray[np.bool_]:
         """The coordinates of the sites whose loss would move the point farthest."""

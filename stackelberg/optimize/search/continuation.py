@@ -78,8 +78,7 @@ class LocalSearch:
         return design
 
     def _climb(self, x: Array, limits: Limits, accuracy: Accuracy, smoothing: float) -> Array:
-        if limits.max_sites is not None:
-            limits = limits.only(np.isin(limits.groups, limits.used(limits(x))))
+        limits = limits.at_sites_of(x)
         precision = max(accuracy.gain * self.gain, self.scales.noise / 4)
         evaluate = self.objective.smoothed(smoothing, precision, self.rng)
 

@@ -6,6 +6,7 @@ from zero finds nothing. Continuation passes the cliffs, and a memetic search mi
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -40,13 +41,9 @@ def search(
     The first is the best, and no worse than the least that the limits allow, or than any start.
     A limit on sites takes more evaluations. ``progress`` shows a bar after ten seconds.
     """
-    from tqdm import tqdm
-
     limits, most = objective.limits, objective.limits.max_sites
     total = int(evaluations * (1 + _MIXING) * runs) if most is None else None
-    with tqdm(
-        total=total, desc="design", delay=10, mininterval=1, leave=False, disable=not progress
-    ) as bar:
+    with progress_bar(progress, total) as bar:
         local = LocalSearch(objective, rng, evaluations, bar.update)
         if not (limits.high > limits.low).any() or most == 0:
             return [local.nothing]
@@ -65,6 +62,13 @@ def search(
         for x in starts:
             pool.add(local.judge(limits(x)))
         return [_tidied(local, pool.best), *pool.designs[1:]]
+
+
+def progress_bar(shown: bool, total: int | None = None) -> Any:
+    """One that counts evaluations, and appears after ten seconds."""
+    from tqdm import tqdm
+
+    return tqdm(total=total, desc="design", delay=10, mininterval=1, leave=False, disable=not shown)
 
 
 def _restart(pool: Pool, evaluations: float, runs: int) -> None:

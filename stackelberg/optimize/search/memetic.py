@@ -83,11 +83,12 @@ def vary(pool: Pool) -> None:
 
 def _raised(limits: Limits, x: Array, coordinate: int, amount: float) -> Array:
     """``x`` with one coordinate raised. The others shrink in proportion if the budget binds."""
-    extra, room = x - limits.low, max(limits.budget - limits.low.sum() - amount, 0.0)
-    if extra.sum() > room:
-        extra *= room / extra.sum()
-    extra[coordinate] += amount
-    return limits.low + extra
+    extra, added = x - limits.low, amount * np.eye(1, len(x), coordinate)[0]
+    room = max(limits.budget - limits.spent(limits.low) - limits.spent(added), 0.0)
+    if (spent := limits.spent(extra)) > room:
+        extra *= room / spent
+    raised: Array = limits.low + (extra + added)
+    return raised
 
 
 def _mutate(pool: Pool, x: Array) -> None:

@@ -57,6 +57,13 @@ class Objective(ABC):
     def initial(self, rng: np.random.Generator) -> Array:
         """A random design to climb from."""
 
+    def leverage(self, x: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        """For limits with settings: the gradient, and each setting's exposure.
+
+        That is about the share of the outcome, from 0 to 1, that turning it to 1 could change.
+        """
+        raise NotImplementedError
+
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
     return float(low * (high / low) ** rng.random())

@@ -54,7 +54,7 @@ class Scan(Generic[Outcome]):
         self._gaps: list[tuple[float, int, float, float]] = []
         room = np.maximum(limits.reach - origin, np.minimum(limits.high - origin, origin))
         for ray in (one / one.max() for one in rays):
-            if (top := min(room[ray > 0].max(), limits.budget / ray.sum())) > 0:
+            if (top := min(room[ray > 0].max(), limits.multiple(ray))) > 0:
                 low = min(least, top / 8)
                 self._rays.append((ray, {low: at_origin}))
                 self._queue(len(self._rays) - 1, low, top)
@@ -75,7 +75,7 @@ class Scan(Generic[Outcome]):
         seen[amount] = outcome
         if amount == high:  # A payment that is seldom collected may have to be far larger.
             room = (self.limits.farthest - self.origin)[ray > 0].max()
-            high = min(_LONGEST_STRIDE * amount, room, self.limits.budget / ray.sum())
+            high = min(_LONGEST_STRIDE * amount, room, self.limits.multiple(ray))
         self._queue(i, low, amount)
         if high > amount:
             self._queue(i, amount, high)

@@ -1,0 +1,235 @@
+"""The global search where some settings are all or nothing, or may be only so many.
+
+A search over sets of settings climbs a little in what is left for each set. That cannot pass a
+cliff, so it runs once from each of a few anchors: unlike designs that the continuous search found,
+with no setting, with the best set, and with all settings made continuous.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from stackelberg.core.validate import Array, Mask
+from stackelberg.optimize.lbfgs import climb
+from stackelberg.optimize.mixed_limits import MixedLimits
+from stackelberg.optimize.search.continuation import FINAL, FINE, LocalSearch
+from stackelberg.optimize.search.global_search import progress_bar, search
+from stackelberg.optimize.search.objective import Design, Objective
+from stackelberg.optimize.search.restricted import Restricted
+from stackelberg.optimize.search.subsets import SubsetSearch
+
+_SETS_A_RUN = 70_000
+"""A search over so many sets gets a whole run's evaluations. More is quicker, and misses more."""
+_LEAST_SHARE = 0.15
+"""The least share of a run that it gets."""
+_FEW = 3
+"""Sets of more members than this are also sought by rounding."""
+_ROUNDED, _SMOOTHING = (0.5, 0.25, 0.05), (0.0, 0.1, 1.0)
+"""The settings from which a design is rounded up, and where the climbs to such designs begin."""
+_ANCHORS, _EACH_ANCHOR = 5, 3.0
+"""The most anchors, and each one's evaluations as a multiple of those for sets alone."""
+_ANCHORING = 0.12
+"""The share of a run for each continuous search."""
+_GENEROSITY = 1.1
+"""An anchor is scaled by this, so that it stays on top of its cliffs as the settings move them."""
+_STEPS, _FIRST_STEP, _PRECISION = 6, 0.3, 1e-3
+"""Of the climb for each set, in the problem's scales. A longer one leaves time for fewer sets."""
+_REFINED, _KEPT = 10, 4
+"""The best sets whose climbs are finished, and the designs that are returned."""
+_MINOR = 0.1
+"""Anchors are alike if the same coordinates exceed this share of the largest."""
+_IDLE = 1e-10
+"""The share of the stake below which a setting is not worth having."""
+
+
+def search_mixed(
+    objective: Objective,
+    rng: np.random.Generator,
+    evaluations: float,
+    starts: Sequence[Array] = (),
+    progress: bool = False,
+    runs: int = 1,
+) -> list[Design]:
+    """As ``search``, within limits of either kind."""
+    limits = objective.limits
+    if not isinstance(limits, MixedLimits):
+        return search(objective, rng, evaluations, starts, progress, runs)
+    if not limits.counted.any():
+        inner = Restricted.to(objective, limits, limits.counted)
+        points = list(map(inner.point, starts))
+        return list(map(inner.design, search(inner, rng, evaluations, points, progress, runs)))
+    with progress_bar(progress) as bar:
+        return _MixedSearch(objective, limits, rng, evaluations, runs, bar.update).run(starts)
+
+
+class _MixedSearch:
+    def __init__(
+        self,
+        objective: Objective,
+        limits: MixedLimits,
+        rng: np.random.Generator,
+        evaluations: float,
+        runs: int,
+        tick: Callable[[], object],
+    ) -> None:
+        self.objective, self.limits, self.rng, self._tick = objective, limits, rng, tick
+        self.evaluations, self.runs, self.spent = evaluations, runs, 0
+        self.largest, self.sets = _sets(limits)
+        self.share = float(np.clip(self.sets / _SETS_A_RUN, _LEAST_SHARE, runs))
+        self.loose = np.r_[np.ones(limits.settings.start, dtype=bool), ~limits.counted]
+        """The coordinates that every set leaves free."""
+        self.found: dict[bytes, Design] = {}
+        """The best design for each set."""
+
+    def run(self, starts: Sequence[Array]) -> list[Design]:
+        limits = self.limits
+        given = list(map(limits, starts))
+        for x in (limits.low.copy(), *given):
+            self._keep(self.objective.judge(x))
+        if self.largest > _FEW:
+            given += self._rounded()
+        if self.loose.any():
+            self._with_anchors(given)
+        else:
+            every = self.sets <= self.evaluations and limits.whole.all()
+            each = self.share * (1 if limits.whole.all() else _EACH_ANCHOR)
+            self._subsets(limits.low, given, math.inf if every else each * self.evaluations)
+        self._refine(_REFINED)
+        self._keep(self._climbed(self._best()[0].x, final=True))
+        best, *others = self._best()[:_KEPT]
+        return [self._tidied(best), *others]
+
+    def _with_anchors(self, given: list[Array]) -> None:
+        limits, tried = self.limits, set[bytes]()
+        relaxed = self._continuous(Restricted.relaxed(self.objective, limits), [])
+        given = given + [limits(self._up(one.x, cut)) for one in relaxed[:2] for cut in _ROUNDED]
+        bare = self._continuous(Restricted.to(self.objective, limits, limits.whole & False), given)
+        self._keep(bare[0])
+        anchors = [
+            limits.low,
+            *(one.x for pair in zip(bare, relaxed, strict=False) for one in pair),
+        ]
+        each = _EACH_ANCHOR * min(self.share, self.runs / _ANCHORS) * self.evaluations
+        for _ in range(_ANCHORS):
+            fresh = (x for x in anchors if self._support(x) not in tried)
+            if (anchor := next(fresh, None)) is None:
+                break
+            tried.add(self._support(anchor))
+            before = self._best()[0]
+            self._subsets(anchor, [*given, before.x], each if len(tried) > 1 else each / 2)
+            if (best := self._best()[0]) is not before or len(tried) == 1:
+                inner = Restricted.to(self.objective, limits, self._chosen(best.x))
+                designs = self._continuous(inner, [best.x])
+                self._keep(designs[0])
+                anchors = [one.x for one in designs[:2]] + anchors
+        self._refine(_REFINED)
+        for one in self._best()[:2]:
+            inner = Restricted.to(self.objective, limits, self._chosen(one.x))
+            self._keep(self._continuous(inner, [one.x, *anchors[:_ANCHORS]])[0])
+
+    def _subsets(self, anchor: Array, starts: list[Array], evaluations: float) -> None:
+        """Search over sets, with what they leave free starting from no less than the anchor."""
+        limits, until = self.limits, self.spent + evaluations
+        least = _GENEROSITY * anchor * self.loose
+
+        def settle(chosen: Mask, near: Array) -> Design:
+            x = np.maximum(near, least)
+            settings = x[limits.settings]
+            settings[chosen & (settings == 0)] = 1.0
+            settings[limits.counted & ~chosen] = 0.0
+            self._count()
+            rigid = limits.whole.all() and not self.loose.any()
+            return self._keep(self.objective.judge(x) if rigid else self._nudged(x))
+
+        def exhausted() -> bool:
+            return self.spent >= until
+
+        every = evaluations == math.inf
+        sets = SubsetSearch(self.objective, limits, settle, exhausted, self.rng, self._count, every)
+        for x in starts:
+            sets.add(self._chosen(x), x)
+        sets.run()
+
+    def _nudged(self, x: Array) -> Design:
+        inner = Restricted.to(self.objective, self.limits, self._chosen(x))
+        precision = max(_PRECISION * inner.scales.stake, inner.scales.noise / 4)
+        evaluate, point = inner.smoothed(0.0, precision, self.rng), inner.point(x)
+
+        def counted(x: Array) -> tuple[float, Array]:
+            self._count()
+            return evaluate(x)
+
+        within, step = inner.limits.at_sites_of(point), _FIRST_STEP * inner.scales.amount
+        return inner.design(inner.judge(climb(counted, point, within, _STEPS, step, precision)))
+
+    def _climbed(self, x: Array, final: bool = False) -> Design:
+        inner = Restricted.to(self.objective, self.limits, self._chosen(x))
+        if not len(inner.limits.low):
+            return self.objective.judge(x)
+        local = LocalSearch(inner, self.rng, self.evaluations, self._count)
+        return inner.design(local.climb(inner.point(x), inner.limits, FINAL if final else FINE))
+
+    def _refine(self, count: int) -> None:
+        for design in self._best()[:count]:
+            self._keep(self._climbed(design.x))
+
+    def _continuous(self, inner: Restricted, starts: list[Array]) -> list[Design]:
+        points = list(map(inner.point, starts))
+        found = search(inner, self.rng, _ANCHORING * self.evaluations, points)
+        return list(map(inner.design, found))
+
+    def _rounded(self) -> list[Array]:
+        """Designs from climbs in which every setting is continuous."""
+        relaxed = Restricted.relaxed(self.objective, self.limits)
+        local = LocalSearch(relaxed, self.rng, self.evaluations / 4, self._count)
+        ends = (local.continuation(relaxed.limits.low, relaxed.limits, one) for one in _SMOOTHING)
+        return [
+            self.limits(self._up(relaxed.design(end).x, cut)) for end in ends for cut in _ROUNDED
+        ]
+
+    def _up(self, x: Array, cut: float) -> Array:
+        """Whole settings from ``cut`` on are raised, in their order, to where they round to 1."""
+        x = x.copy()
+        settings, whole = x[self.limits.settings], self.limits.whole
+        settings[whole] = np.where(settings >= cut, (1 + settings) / 2, 0.0)[whole]
+        return x
+
+    def _tidied(self, best: Design) -> Design:
+        """Without the settings that do nothing, as free ones may."""
+        floor = best.value - _IDLE * self.objective.scales.stake
+        for k in self.limits.settings.start + np.flatnonzero(self._chosen(best.x)):
+            if not self.limits.prices[k]:
+                trial = self.objective.judge(np.where(np.arange(len(best.x)) == k, 0.0, best.x))
+                best = trial if trial.value >= floor else best
+        return best
+
+    def _keep(self, design: Design) -> Design:
+        key = self._chosen(design.x).tobytes()
+        if key not in self.found or design.value > self.found[key].value:
+            self.found[key] = design
+        return design
+
+    def _best(self) -> list[Design]:
+        return sorted(self.found.values(), key=lambda one: -one.value)
+
+    def _chosen(self, x: Array) -> Mask:
+        return (x[self.limits.settings] > 0) & self.limits.counted
+
+    def _support(self, x: Array) -> bytes:
+        extra = (x - self.limits.low)[self.loose]
+        return bytes(extra > _MINOR * extra.max())
+
+    def _count(self) -> None:
+        self.spent += 1
+        self._tick()
+
+
+def _sets(limits: MixedLimits) -> tuple[int, float]:
+    """The most members that a set can have, and the most sets that there can be."""
+    usable = limits.addable(limits.whole & False) & limits.counted
+    prices = np.sort((limits.prices[limits.settings] * limits.whole)[usable])
+    affordable = np.count_nonzero(prices.cumsum() <= limits.room * (1 + 1e-9))
+    largest = int(min(affordable, limits.max_settings or math.inf))
+    # Beyond some dozens of members, the count only has to be huge.
+    return largest, float(sum(math.comb(len(prices), k) for k in range(min(largest, 30) + 1)))
