@@ -40,6 +40,7 @@ from .incentive.game import IncentiveGame as IncentiveGame
 from .incentive.instruments import Features as Features
 from .incentive.instruments import PaymentRule as PaymentRule
 from .incentive.lever import Lever as Lever
+from .incentive.markov import MarkovGame as MarkovGame
 from .incentive.roads import RoadGame as RoadGame
 from .incentive.robust import Robust as Robust
 from .inference.briefing import InferenceBriefing as InferenceBriefing

@@ -38,6 +38,11 @@ class Algorithm2(Leader):
         self.commitment = validate.whole("commitment", commitment)
 
     def begin(self, briefing: IncentiveBriefing, rng: np.random.Generator) -> None:
+        if briefing.population.worlds:
+            raise InputError(
+                "Algorithm 2 has no gradient for levers, which would take the follower's own "
+                "values: leave out step, or use RewardLearningDesign"
+            )
         validate.whole("trajectories, for Algorithm 2's two samples,", briefing.trajectories, 2)
         self.limits, self.estimator = briefing.limits, Estimator(briefing, rng)
         self.held = EqualCommitments(briefing, self.commitment, briefing.rounds)

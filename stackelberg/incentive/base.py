@@ -122,8 +122,7 @@ class PolicyGame(Game):
         population, reward = followers.population, followers.rewards[i] + paid
         check_finite(population.mdps[i], reward, population.temperatures[i])
         if isinstance(self.limits, MixedLimits):
-            world, changes = population.worlds[i], followers.lever_rewards
-            added = np.zeros(len(world.owners)) if changes is None else changes[i]
+            world, added = population.worlds[i], followers.changes(i)
             names, temperature = self.payment_map.levers, population.temperatures[i]
             check_levers(world, self.limits, names, reward, added, temperature)
 

@@ -39,15 +39,23 @@ def design_tables(
     return tables
 
 
+def lever_items(
+    value: Callable[[Array], float], payments: Payments, x: Array
+) -> dict[str, ArrayLike]:
+    """The levers in use, if the game has any, with their settings and contributions."""
+    if not payments.levers:
+        return {}
+    names, settings = payments.lever_columns(x).values()
+    pulled = payments.amounts + np.flatnonzero(x[payments.amounts :])[:MOST_MEASURED]
+    worth = contributions(value, x, pulled)
+    return {"levers": names, "settings": settings, "lever_contributions": worth}
+
+
 def itemised(value: Callable[[Array], float], payments: Payments, x: Array) -> dict[str, ArrayLike]:
     """The amounts in use, largest first, with their pairs and contributions; and the levers."""
-    amounts, levers = x[: payments.amounts], dict[str, ArrayLike]()
+    amounts = x[: payments.amounts]
     paid = np.argsort(-amounts, kind="stable")[: np.count_nonzero(amounts)]
-    if payments.levers:
-        pulled = payments.amounts + np.flatnonzero(x[payments.amounts :])
-        levers["levers"], levers["settings"] = payments.lever_columns(x).values()
-        levers["lever_contributions"] = contributions(value, x, pulled[:MOST_MEASURED])
-    return levers | {
+    return lever_items(value, payments, x) | {
         "paid": paid,
         "pairs": np.column_stack((payments.states[paid], payments.actions[paid])),
         "amounts": x[paid],

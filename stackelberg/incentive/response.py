@@ -20,6 +20,7 @@ from stackelberg.core.validate import Array
 from stackelberg.incentive.population import Population
 from stackelberg.mdp.chain import TOLERANCE
 from stackelberg.mdp.finite import check_finite
+from stackelberg.mdp.model import MDP
 from stackelberg.mdp.soft import SoftSolution, solve_soft
 
 Tables = Sequence[Array] | Array
@@ -169,6 +170,30 @@ class Followers:
         """Refuse followers who could earn for ever under ``x``."""
         for i, mdp in enumerate(self.population.under(x).mdps):
             check_finite(mdp, self.reward(i, x), self.population.temperatures[i])
+
+    def highest_values(self, paid: Tables) -> list[Array]:
+        """Each type's values if every pair had the row that it likes best. Infinite ones raise."""
+        population, highest = self.population, []
+        for i, temperature in enumerate(population.temperatures):
+
+            def values(mdp: MDP, reward: Array, temperature: float = temperature) -> Array:
+                return solve_soft(mdp, reward, temperature).value
+
+            reward = self.rewards[i] + paid[i]
+            if population.worlds:
+                highest.append(
+                    population.worlds[i].mixture.best(values, reward, self.changes(i))[1]
+                )
+            else:
+                highest.append(values(population.mdps[i], reward))
+        return highest
+
+    def changes(self, kind: int) -> Array:
+        """One type's ``lever_rewards``, zeros included."""
+        if self.lever_rewards is None:
+            return np.zeros(len(self.population.worlds[kind].owners))
+        changes: Array = self.lever_rewards[kind]
+        return changes
 
     def at(self, temperature: float) -> Self:
         """The same followers, all at another temperature."""

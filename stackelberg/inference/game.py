@@ -15,8 +15,9 @@ from stackelberg.core.streams import Streams
 from stackelberg.core.validate import Array
 from stackelberg.incentive.base import PolicyGame
 from stackelberg.incentive.briefing import PolicyBriefing
+from stackelberg.incentive.contributions import design_tables
 from stackelberg.incentive.follower_type import FollowerType, checked_types
-from stackelberg.incentive.payoff import Payoff
+from stackelberg.incentive.payoff import Payoff, Play
 from stackelberg.incentive.response import Response
 from stackelberg.incentive.terms import Span, TermOptions, restated
 from stackelberg.inference.briefing import InferenceBriefing
@@ -63,7 +64,10 @@ class InferenceGame(PolicyGame):
         types = checked_types("types", types)
         even = np.full(len(types), 1 / len(types))
         self.prior = frozen(distribution("prior", even if prior is None else prior, len(types)))
-        self.observer = Observer([one.mdp for one in types], emission, horizon)
+        entropy = float(bits(self.prior))
+        super().__init__(types, self.prior, temperature, lambda _: Span(entropy, entropy), **terms)
+        population = self.followers.population
+        self.observer = Observer(population.mdps, emission, horizon, population.worlds)
         self.emission, self.horizon = self.observer.emission, self.observer.horizon
         self.fixed_type = validate.flag("fixed_type", fixed_type)
         most = MAX_OBSERVED // (self.horizon + 1)
@@ -71,8 +75,6 @@ class InferenceGame(PolicyGame):
         self.trajectories = validate.whole("trajectories", count, high=most)
         wanted = int(np.clip(1e9 // self.observer.work, 200, 20_000))
         self.samples = min(wanted, self.observer.most_samples)
-        entropy = float(bits(self.prior))
-        super().__init__(types, self.prior, temperature, lambda _: Span(entropy, entropy), **terms)
         self._payoff = Payoff(None, self.cost)
         self.problem = InferenceProblem(self.followers, self.observer, self.cost)
 
@@ -87,8 +89,10 @@ class InferenceGame(PolicyGame):
     def confusion(self, x: ArrayLike, samples: int | None = None, seed: int = 0) -> Confusion:
         """How often each type is taken for each other one. All types are sampled alike."""
         even = np.full(len(self.types), 1 / len(self.types))
-        policies = self.followers.respond(self.checked(x)).policies
-        return confusion(self._evidence(policies, even, samples, seed), self.prior)
+        response = self.followers.respond(self.checked(x))
+        return confusion(
+            self._evidence(response, response.policies, even, samples, seed), self.prior
+        )
 
     def log_likelihood(self, x: ArrayLike, readings: Any) -> Array:
         """ln P(readings | type) as ``[sequence, type]``. Sequences may have any lengths."""
@@ -106,7 +110,8 @@ class InferenceGame(PolicyGame):
 
     def leader_briefing(self, coupled: bool) -> dict[str, Any]:
         names = ("types", "prior", "emission", "horizon", "observer", "trajectories", "fixed_type")
-        return self.terms_briefing() | copy.deepcopy({name: getattr(self, name) for name in names})
+        fields = self.terms_briefing() | self.lever_briefing()
+        return fields | copy.deepcopy({name: getattr(self, name) for name in names})
 
     def observed(self) -> dict[str, Box]:
         shape = (self.trajectories, self.horizon + 1)
@@ -129,9 +134,10 @@ class InferenceGame(PolicyGame):
     ) -> tuple[float, float, Any]:
         """The two players' rewards, and the readings in an order that hides their types."""
         counts = rng.multinomial(self.trajectories, shares)
-        readings = rng.permutation(self.observer.sample(policies, counts, rng)).astype(np.int64)
-        belief = posterior(self.observer.log_likelihoods(policies, readings), self.prior)
         play, paid = self.play_of(x, policies), 0.0
+        observer = self.observer.under(play.population.mdps)
+        readings = rng.permutation(observer.sample(policies, counts, rng)).astype(np.int64)
+        belief = posterior(observer.log_likelihoods(policies, readings), self.prior)
         for i in np.flatnonzero(shares).tolist():
             paid += shares[i] * self.type_payoff(i, x, policies[i], play.occupancies[i])
         return self._payoff.value(play) - bits(belief).mean(), paid, readings
@@ -141,11 +147,13 @@ class InferenceGame(PolicyGame):
 
     def realised(self, x: Array, y: Array) -> Array:
         """As ``values``, for a leader who knows the policies that were played."""
-        payoffs = np.empty(len(x))
+        payoffs, settings = np.empty(len(x)), x[:, self.payment_map.amounts :]
         for i, (row, policies) in enumerate(zip(x, y, strict=True)):
-            if i == 0 or not np.array_equal(policies, y[i - 1]):
-                entropy = conditional_entropy(self._evidence(policies, self.prior), self.prior)
+            if i == 0 or (policies != y[i - 1]).any() or (settings[i] != settings[i - 1]).any():
                 play = self.play_of(row, policies)
+                entropy = conditional_entropy(
+                    self._evidence(play, policies, self.prior), self.prior
+                )
             payoffs[i] = self._payoff.value(play._replace(x=row)) - entropy.value
         return payoffs
 
@@ -155,7 +163,8 @@ class InferenceGame(PolicyGame):
             response, evidence = self._judge(row)
             accuracy = confusion(evidence, self.prior).accuracy.value
             cost = self._payoff.spent(response)
-            rows.append((*conditional_entropy(evidence, self.prior), accuracy, cost, row.sum()))
+            paid = row[: self.payment_map.amounts].sum()
+            rows.append((*conditional_entropy(evidence, self.prior), accuracy, cost, paid))
         names = ("entropy", "entropy_error", "accuracy", "cost_paid", "total_payment")
         return dict(zip(names, np.array(rows).T, strict=True)) | super().measures(x)
 
@@ -166,21 +175,26 @@ class InferenceGame(PolicyGame):
             name: np.array([getattr(one, name) for one in tables]) for name in Confusion._fields
         }
         data["types"] = np.array([one.name or str(i) for i, one in enumerate(self.types)])
-        return [
-            Exhibit("payments", "table", self.payment_map.columns(x)),
-            Exhibit("confusion", "confusion", data),
-        ]
+        # Each contribution takes a large sample, which only the few levers of a design are worth.
+        listed = design_tables(self.value if self.payment_map.levers else None, self.payment_map, x)
+        return [*listed, Exhibit("confusion", "confusion", data)]
 
     def _judge(
         self, x: Array, samples: int | None = None, seed: int = 0
     ) -> tuple[Response, Evidence]:
         response = self.followers.respond(x)
-        return response, self._evidence(response.policies, self.prior, samples, seed)
+        return response, self._evidence(response, response.policies, self.prior, samples, seed)
 
     def _evidence(
-        self, policies: Any, shares: Array, samples: int | None = None, seed: int = 0
+        self,
+        play: Play | Response,
+        policies: Any,
+        shares: Array,
+        samples: int | None = None,
+        seed: int = 0,
     ) -> Evidence:
         if samples is None and self.observer.every_sequence is None:
             samples = self.samples
         stream = Streams([validate.whole("seed", seed, low=0)], _REFEREE)
-        return self.observer.evidence(policies, shares, samples, stream.generators[0])
+        observer = self.observer.under(play.population.mdps)
+        return observer.evidence(policies, shares, samples, stream.generators[0])

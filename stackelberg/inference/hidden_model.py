@@ -1,5 +1,8 @@
 """One type as the leader sees it: a policy turns its MDP and its sensors into a hidden chain."""
 
+import copy
+from typing import Any, Self
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
@@ -7,6 +10,7 @@ from scipy import sparse
 from stackelberg.core.validate import Array, Indices
 from stackelberg.inference.forward_backward import Chain, Readings
 from stackelberg.mdp.dynamics import frozen
+from stackelberg.mdp.mixture import Mixture
 from stackelberg.mdp.model import MDP
 from stackelberg.mdp.sampler import sample_paths
 
@@ -18,12 +22,15 @@ class HiddenModel:
 
     A terminal state leads to itself. A state that only some steps end from has a resting twin,
     numbered after all the states, which shows the same readings and is never left.
+
+    Given a ``mixture`` of the model, it has an edge for every step that any weights allow.
     """
 
-    def __init__(self, mdp: MDP, emission: Array) -> None:
-        self.mdp = mdp
+    def __init__(self, mdp: MDP, emission: Array, mixture: Mixture | None = None) -> None:
+        self.mdp = mdp = mdp if mixture is None else mixture.frame
         moves, ending = mdp.transitions.tocoo(), (mdp.ending * mdp.available).ravel()
-        ends = np.flatnonzero(ending)
+        may_end = ending if mixture is None else ending + mixture.table(mixture.ending).ravel()
+        self._ends = ends = np.flatnonzero(may_end * mdp.available.ravel())
         last = ends // mdp.actions
         twinned = np.unique(last[~mdp.terminal[last]])
         size = mdp.states + len(twinned)
@@ -34,14 +41,12 @@ class HiddenModel:
         source, target = np.r_[pairs // mdp.actions, twins], np.r_[moves.col, rest[last], twins]
         edges, edge = np.unique(target.astype(np.int64) * size + source, return_inverse=True)
         # The edges' chances are this matrix times the policy and a 1, which keeps twins at rest.
-        self._mix = sparse.csr_array(
-            (
-                np.r_[moves.data, ending[ends], np.ones(len(twins))],
-                (edge, np.r_[pairs, np.full(len(twins), ending.size)]),
-            ),
-            shape=(len(edges), ending.size + 1),
+        columns = np.r_[pairs, np.full(len(twins), ending.size)]
+        self._mix: Any = sparse.csr_array(
+            (np.arange(len(edge)), (edge, columns)), shape=(len(edges), ending.size + 1)
         )
-        self._unmix = self._mix.T
+        self._order, self._edge, self._pairs = self._mix.data, edge[: len(pairs)], pairs
+        self._adopt(mdp)
         rows, sensor = np.unique(emission, axis=0, return_inverse=True)
         leaving = np.argsort(edges % size, kind="stable")
         out_of = np.searchsorted(edges[leaving] % size, np.arange(size + 1))
@@ -56,12 +61,26 @@ class HiddenModel:
         )
         self.edges = len(edges)
 
+    def under(self, mdp: MDP) -> Self:
+        """The same for one of the mixture's models."""
+        other = copy.copy(self)
+        other._adopt(mdp)
+        return other
+
+    def _adopt(self, mdp: MDP) -> None:
+        resting = np.ones(len(self._order) - len(self._pairs))
+        chances = np.concatenate((mdp.transitions.data, mdp.ending.flat[self._ends], resting))
+        self.mdp, self._mix = mdp, copy.copy(self._mix)
+        self._mix.data = chances[self._order]
+        self._unmix = self._mix.T
+
     def chain(self, policy: Array) -> Chain:
         return self._chain._replace(chance=self._mix @ np.append(policy, 1.0))
 
     def log_chances(self, log_policy: Array) -> Array:
         """The logarithm of each edge's chance, also where the chance itself rounds to zero."""
-        terms = np.log(self._mix.data) + np.append(log_policy, 0.0)[self._mix.indices]
+        with np.errstate(divide="ignore"):
+            terms = np.log(self._mix.data) + np.append(log_policy, 0.0)[self._mix.indices]
         logs: Array = np.logaddexp.reduceat(terms, self._mix.indptr[:-1])
         return logs
 
@@ -69,6 +88,16 @@ class HiddenModel:
         """A derivative by the edges' chances, as one by the logarithm of the policy."""
         slopes: Array = policy * (self._unmix @ edge_slopes)[:-1].reshape(policy.shape)
         return slopes
+
+    def by_model(self, policy: Array, edge_slopes: Array) -> tuple[Array, Array]:
+        """The same, as one by the entries of the transitions and one by the chances of ending."""
+        slopes, entries = (
+            edge_slopes[self._edge] * policy.flat[self._pairs],
+            self.mdp.transitions.nnz,
+        )
+        by_ending = np.zeros(policy.shape)
+        by_ending.flat[self._ends] = slopes[entries:]
+        return slopes[:entries], by_ending
 
     def sample(self, policy: Array, count: int, horizon: int, rng: np.random.Generator) -> Readings:
         """``[count, horizon + 1]`` readings, in the smallest type that holds them."""

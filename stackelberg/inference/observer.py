@@ -1,8 +1,9 @@
 """What the leader can tell about the type from its readings, for given policies."""
 
+import copy
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from stackelberg.core import validate
 from stackelberg.core.errors import InputError
 from stackelberg.core.validate import Array
+from stackelberg.incentive.world import World
 from stackelberg.inference import forward_backward as passes
 from stackelberg.inference.forward_backward import Readings
 from stackelberg.inference.hidden_model import HiddenModel
@@ -50,16 +52,31 @@ class Evidence(NamedTuple):
 class Observer:
     """The types' dynamics and sensors over one horizon. It knows nothing of rewards or payments."""
 
-    def __init__(self, mdps: Sequence[MDP], emission: ArrayLike, horizon: int) -> None:
+    def __init__(
+        self, mdps: Sequence[MDP], emission: ArrayLike, horizon: int, worlds: Sequence[World] = ()
+    ) -> None:
         self.horizon = validate.whole("horizon", horizon, low=0, high=MAX_HORIZON)
         validate.whole("states × horizon", mdps[0].states * self.horizon, 0, MAX_STATE_STEPS)
         self.most_samples = MAX_READINGS // (self.horizon + 1)
         self.emission = _checked_emission(emission, mdps)
         tables = np.broadcast_to(self.emission, (len(mdps), *self.emission.shape[-2:]))
-        self.models = [HiddenModel(mdp, table) for mdp, table in zip(mdps, tables, strict=True)]
+        self.worlds = worlds
+        self.models = [
+            HiddenModel(mdp, tables[i], worlds[i].mixture if worlds else None)
+            for i, mdp in enumerate(mdps)
+        ]
         self.symbols: int = self.emission.shape[-1]
         self.work = (self.horizon + 1) * sum(model.edges for model in self.models)
         """The multiplications that the likelihoods of one sequence take."""
+
+    def under(self, mdps: Sequence[MDP]) -> Self:
+        """The observer of the types' models under some settings of the levers."""
+        if not self.worlds:
+            return self
+        other = copy.copy(self)
+        other.every_sequence = self.every_sequence
+        other.models = [model.under(mdp) for model, mdp in zip(self.models, mdps, strict=True)]
+        return other
 
     @cached_property
     def every_sequence(self) -> Readings | None:
@@ -104,14 +121,22 @@ class Observer:
         pairs = zip(self.models, policies, strict=True)
         return np.column_stack([passes.log_likelihoods(m.chain(p), readings) for m, p in pairs])
 
-    def slopes(self, policies: Policies, readings: Readings, weights: Array) -> list[Array]:
-        """The derivative of Σ weights[y, i]·ln P(y | i) by each type's log policy."""
+    def slopes(
+        self, policies: Policies, readings: Readings, weights: Array
+    ) -> tuple[list[Array], Array]:
+        """The derivative of Σ weights[y, i]·ln P(y | i) by each type's log policy, and with the
+        policies held, by the levers' settings."""
         slopes, least = [], 1e-15 * np.abs(weights).max()
-        for model, policy, column in zip(self.models, policies, weights.T, strict=True):
+        by_setting = np.zeros(self.worlds[0].size if self.worlds else 0)
+        for i, (model, policy, column) in enumerate(
+            zip(self.models, policies, weights.T, strict=True)
+        ):
             used = np.abs(column) > least
             by_edge = passes.edge_slopes(model.chain(policy), readings[used], column[used])
             slopes.append(model.by_log_policy(policy, by_edge))
-        return slopes
+            for world in self.worlds[i : i + 1]:
+                by_setting += world.by_lever(world.mixture.pull(*model.by_model(policy, by_edge)))
+        return slopes, by_setting
 
     def recorded(self, log_policies: Policies, readings: Any, prior: Array, each: bool) -> Array:
         """ln P(readings | type) for a user's sequences, of any lengths and however unlikely.

@@ -25,8 +25,8 @@ class InferenceProblem:
 
     @classmethod
     def from_briefing(cls, briefing: InferenceBriefing) -> "InferenceProblem":
-        rewards = np.array([one.reward for one in briefing.types])
-        return cls(Followers(briefing.population, rewards), briefing.observer, briefing.cost)
+        followers = briefing.followers_with([one.reward for one in briefing.types])
+        return cls(followers, briefing.observer, briefing.cost)
 
     @property
     def prior(self) -> Array:
@@ -36,19 +36,24 @@ class InferenceProblem:
         population = self.followers.population.mixed(prior)
         return replace(self, followers=replace(self.followers, population=population), worth=worth)
 
+    def observer_of(self, response: Response) -> Observer:
+        return self.observer.under(response.population.mdps)
+
     def evidence(
         self, response: Response, samples: int | None, rng: np.random.Generator
     ) -> Evidence:
-        return self.observer.evidence(response.policies, self.prior, samples, rng)
+        return self.observer_of(response).evidence(response.policies, self.prior, samples, rng)
 
     def recorded(self, response: Response, readings: Any, each: bool = True) -> Array:
         """ln P(readings | type), as ``[sequence, type]``; see ``Observer.recorded``."""
-        return self.observer.recorded(response.log_policies, readings, self.prior, each)
+        return self.observer_of(response).recorded(
+            response.log_policies, readings, self.prior, each
+        )
 
     def spent(self, response: Response) -> float:
         """The mean cost under the prior."""
         return Payoff(None, self.cost).spent(
-            replace(response, population=self.followers.population)
+            replace(response, population=response.population.mixed(self.prior))
         )
 
     def value(self, response: Response, evidence: Evidence, cost_weight: float = 1.0) -> float:
@@ -56,8 +61,10 @@ class InferenceProblem:
         return -self.worth * entropy - cost_weight * self.spent(response)
 
     def gradient(self, response: Response, evidence: Evidence, cost_weight: float = 1.0) -> Array:
-        """Back from the entropy to the likelihoods, to the policies, and on to the payments."""
+        """Back from the entropy to the likelihoods, to the policies, and on to ``x``."""
         weights = -self.worth * entropy_weights(evidence, self.prior)
-        by_log_policy = self.observer.slopes(response.policies, evidence.readings, weights)
+        observer = self.observer_of(response)
+        by_log_policy, by_setting = observer.slopes(response.policies, evidence.readings, weights)
         in_x, by_occupancy = Payoff(None, self.cost, cost_weight).slopes(response)
+        in_x[len(in_x) - len(by_setting) :] += by_setting
         return in_x + response.pull_back(by_occupancy, by_log_policy)

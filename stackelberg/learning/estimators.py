@@ -26,6 +26,9 @@ class Measurement(NamedTuple):
     error: float
     """The standard error of the episodes' mean return, which bounds that of ``value``."""
     gradient: Array
+    """In a lever's setting, it is that for a follower who does not adapt."""
+    exposure: Array = np.zeros(0)
+    """For each lever."""
 
 
 class Estimator:
@@ -68,18 +71,22 @@ class Estimator:
 
         The leader knows the dynamics, so their randomness adds no noise. The temperature is fitted.
         """
-        guessed, payoff = self._guessed, self.payoff
+        guessed, payoff, self.population = (
+            self._guessed.under(x),
+            self.payoff,
+            self.population.under(x),
+        )
         counts = self._fit_policies(episodes).attribute(self._smoothed())[1]
         paid = guessed.paid(x) / np.reshape(guessed.temperatures, (-1, 1, 1))
         occupancy = np.reshape(guessed.shares, (-1, 1, 1)) * guessed.occupancies(self.policies)
+        settings = x[guessed.payments[0].amounts :]
         self.population = guessed.heated(
-            self._thermometer.add(paid, occupancy, self.policies, counts)
+            self._thermometer.add(paid, occupancy, self.policies, counts, settings.tobytes())
         )
         response = Followers.playing(self.population, x, self.policies).respond(x, tolerance=1e-8)
-        error = self._error(episodes)
-        return Measurement(
-            payoff.value(response), payoff.spent(response), error, payoff.gradient(response)
-        )
+        figures = payoff.value(response), payoff.spent(response), self._error(x, episodes)
+        measured = Measurement(*figures, payoff.gradient(response))
+        return measured._replace(exposure=response.exposures()) if len(settings) else measured
 
     def _fit_policies(self, episodes: Episodes) -> Sample:
         """Frequencies, by expectation-maximisation over types. Unseen states keep theirs."""
@@ -98,6 +105,7 @@ class Estimator:
         policies: Array = weights / weights.sum(axis=2, keepdims=True)
         return policies
 
-    def _error(self, episodes: Episodes) -> float:
-        returns = episodes.returns(self.rewards.mean(axis=0), self.population.mdps[0].discount)
+    def _error(self, x: Array, episodes: Episodes) -> float:
+        reward = np.mean(self.population.leader_rewards(self.rewards, x), axis=0)
+        returns = episodes.returns(reward, self.population.mdps[0].discount)
         return float(returns.std() / len(episodes) ** 0.5)

@@ -31,7 +31,8 @@ class FittedProblem:
         self.posterior, self.payoff, self.limits = posterior, payoff, limits
         self.rng, self.robustness, self.fit = rng, robustness, posterior.first(rng)
         assert payoff.rewards is not None
-        centred = payoff.rewards - np.median(payoff.rewards)
+        changes = np.array([world.leader_changes for world in posterior.population.worlds])
+        centred = posterior.basis.joined(payoff.rewards - np.median(payoff.rewards), changes)
         self.alignment = centred / (np.abs(centred).max() or 1.0)
         """The direction in which a follower's reward becomes more like the leader's."""
 

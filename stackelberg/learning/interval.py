@@ -11,7 +11,6 @@ import numpy as np
 from scipy.special import chdtri
 
 from stackelberg.core.validate import Array
-from stackelberg.incentive.response import Followers
 from stackelberg.learning.fitted_problem import FittedProblem
 from stackelberg.learning.posterior import Fit, Posterior
 from stackelberg.learning.temperature_profile import other_temperatures
@@ -94,7 +93,7 @@ def _edge(posterior: Posterior, centre: Fit, beyond: Fit, ceiling: float) -> Fit
 
 def _slope(problem: FittedProblem, fit: Fit, x: Array) -> Array:
     """The gradient of the value of ``x`` in the fit's reward."""
-    population = problem.posterior.population
-    followers = Followers(population, problem.posterior.table(fit.point))
-    response = followers.respond(x, paid=fit.gain * population.paid(x))
-    return np.append(response.in_rewards(problem.payoff.slopes(response)[1]), 0.0)
+    posterior, basis = problem.posterior, problem.posterior.basis
+    response = posterior.nominal(fit.point).respond(x, paid=fit.gain * posterior.population.paid(x))
+    in_rewards = np.array(response.in_rewards(problem.payoff.slopes(response)[1]))
+    return np.append(basis.pull(in_rewards, basis.weights(x)), 0.0)

@@ -1,7 +1,8 @@
 """The follower's reward, fitted to the episodes of all announcements at once.
 
 The likelihood is that of a softmax follower, and the prior is Gaussian and weak. The data say
-nothing about shaping (Theorem 3 of Ma et al.), so the prior settles it; no design depends on it.
+nothing about shaping (Theorem 3 of Ma et al.), so the prior settles it; no payment depends on it.
+What a lever is worth does, and episodes under other settings of the levers do tell of it.
 """
 
 import copy
@@ -16,6 +17,7 @@ from stackelberg.core.validate import Array
 from stackelberg.incentive.population import Population
 from stackelberg.incentive.response import Followers, Response
 from stackelberg.learning.curvature import Curvature, weigh
+from stackelberg.learning.reward_basis import RewardBasis
 from stackelberg.learning.sample import Sample
 from stackelberg.mdp.episodes import Episodes
 from stackelberg.mdp.soft import SoftSolution
@@ -24,8 +26,12 @@ from stackelberg.optimize.limits import Limits
 _GAIN_PRECISION = 0.25
 """The prior on the logarithm of a fitted temperature has a standard deviation of 2."""
 _NEAR_NOMINAL = 0.4
-_NO_X = np.zeros(0)
-"""A log gives tables of payments, which need not be those of any announcement."""
+_NO_SETTINGS = np.zeros(0)
+_LEVER_WIDTH = 30.0
+"""With levers, the least size of rewards under the prior, in temperatures. A larger one allows that
+a follower would sooner change its route, and takes more trials to rule that out."""
+_CHANGE_VARIANCE = 0.4
+"""Of what a lever adds to a reward: as much as two actions of one state differ."""
 _ACCURACY = 1e-7
 _CG_STEPS = 40
 _SMOOTH, _COOLING = 100.0, 6.0
@@ -38,7 +44,7 @@ class Fit:
 
     A follower at ``1/gain`` times the nominal temperature acts like one at the nominal temperature
     whose reward and payments are ``gain`` times as large. ``point`` holds that reward, flattened
-    from ``[type, state, action]``, and then the logarithm of the gain.
+    from the table of a ``RewardBasis``, and then the logarithm of the gain.
     """
 
     point: Array
@@ -73,28 +79,36 @@ class Posterior:
 
         A preference that is much stronger than that cannot be overcome, whatever its size.
         """
-        self.population, self.fit_temperature = population, fit_temperature
+        self.population, self.basis = population, RewardBasis(population)
+        # Only amounts of known size tell a temperature from the scale of the rewards.
+        self.fit_temperature = fit_temperature and population.payments[0].amounts > 0
         low, high = limits.low, limits.reach
         self._most = np.array([table.largest(low, high) for table in population.payments])
         largest = (np.abs(table(high)).max() for table in population.payments)
         self.reach = float(max(self._most.max(), *largest))
         self._width, self._guess, self._gain_precision = width * self.reach, 0.0, _GAIN_PRECISION
-        self.shape = (len(population), *population.mdps[0].shape)
+        self.shape = (len(population), population.mdps[0].states, self.basis.columns)
         self.samples: list[Sample] = []
         self._paid: list[Array] = []
+        self._settings: list[Array] = []
+        self._weights: Array | None = None
+        """Those of the basis, for each sample."""
         self.trust: list[float] = []
         self._set_prior()
 
     def _set_prior(self) -> None:
         temperature = min(self.population.temperatures)
-        self.scale = float(np.clip(self._width, 5 * temperature, 1e6 * temperature))
+        least = _LEVER_WIDTH if self.population.worlds else 5
+        self.scale = float(np.clip(self._width, least * temperature, 1e6 * temperature))
         # Much of a reward belongs to the state, whatever is done there.
-        self.covariance = self.scale**2 * (0.8 + 0.2 * np.eye(self.shape[2]))
+        shares, actions = _CHANGE_VARIANCE * np.eye(self.shape[2]), self.basis.actions
+        shares[:actions, :actions] = 0.8 + 0.2 * np.eye(actions)
+        self.covariance = self.scale**2 * shares
         self._precision: Array = np.linalg.inv(self.covariance).astype(np.float64)
 
     def _renominated(self, fit: Fit) -> Fit:
         """Make the fitted temperature the nominal one, in whose units the prior is stated."""
-        point = np.append(self.rewards(fit), 0.0)
+        point = np.append(self.table(fit.point) / fit.gain, 0.0)
         self.population, self._guess = self.followers(fit).population, self._guess - fit.point[-1]
         self._set_prior()
         return self.maximise(Fit(point))
@@ -110,9 +124,15 @@ class Posterior:
         self._gain_precision = 0.0
         return self.evaluate(fit.point, fit)
 
-    def add(self, episodes: Episodes, paid: Array) -> None:
-        """Take in episodes, and the ``[type, state, action]`` payments that were in force."""
-        self.samples.append(Sample(episodes, self.population))
+    def add(self, episodes: Episodes, paid: Array, settings: Array = _NO_SETTINGS) -> None:
+        """Take in episodes, with the ``[type, state, action]`` payments and the levers' settings.
+
+        A log gives tables of payments, which need not be those of any announcement.
+        """
+        self.samples.append(Sample(episodes, self.population.under(settings)))
+        self._settings.append(settings)
+        if (weights := self.basis.weights(settings)) is not None:
+            self._weights = np.array([*(() if self._weights is None else self._weights), weights])
         self._paid.append(paid)
         self._most = np.maximum(self._most, paid)
         self.trust.append(1.0)
@@ -138,11 +158,16 @@ class Posterior:
 
     def rewards(self, fit: Fit) -> Array:
         """The fitted ``[type, state, action]`` reward, in the units of the payments."""
-        return self.table(fit.point) / fit.gain
+        return self.followers(fit).rewards
 
     def followers(self, fit: Fit) -> Followers:
         """The followers with their fitted rewards and temperatures."""
-        return Followers(self.population.heated(1 / fit.gain), self.rewards(fit))
+        unknowns = self.table(fit.point) / fit.gain
+        return Followers(self.population.heated(1 / fit.gain), *self.basis.split(unknowns))
+
+    def nominal(self, point: Array) -> Followers:
+        """The followers at the nominal temperature, whose payments must be scaled by the gain."""
+        return Followers(self.population, *self.basis.split(self.table(point)))
 
     def table(self, point: Array) -> Array:
         return point[:-1].reshape(self.shape)
@@ -152,11 +177,12 @@ class Posterior:
         temperature = min(self.population.temperatures)
         rewards = 0.1 * temperature * rng.standard_normal(self.shape)
         if self.population.mdps[0].discount == 1:
-            rewards -= self._most + max(self.population.temperatures) * math.log(3 * self.shape[2])
+            bonus = max(self.population.temperatures) * math.log(3 * self.basis.actions)
+            rewards[..., : self.basis.actions] -= self._most + bonus
         return Fit(np.append(rewards, 0.0))
 
     def tilt(self, mean: Array) -> Array:
-        """The ``tilt`` that moves the prior's mean to a ``[type, state, action]`` table."""
+        """The ``tilt`` that moves the prior's mean to a table of unknowns."""
         return np.append(mean @ self._precision, 0.0)
 
     def maximise(
@@ -201,7 +227,7 @@ class Posterior:
         return fit
 
     def evaluate(self, point: Array, warm: Fit) -> Fit:
-        rewards, population = self.table(point), self.population
+        rewards, followers = self.table(point), self.nominal(point)
         prior = (
             np.vdot(rewards, rewards @ self._precision)
             + self._gain_precision * (point[-1] - self._guess) ** 2
@@ -209,9 +235,7 @@ class Posterior:
         fit = Fit(point, float(prior) / 2)
         for k, (sample, paid) in enumerate(zip(self.samples, self._paid, strict=True)):
             nearby = warm.responses[k] if k < len(warm.responses) else None
-            response = Followers(population, rewards).respond(
-                _NO_X, nearby, _ACCURACY, fit.gain * paid
-            )
+            response = followers.respond(self._settings[k], nearby, _ACCURACY, fit.gain * paid)
             likelihood, counts = sample.attribute(response.log_policies)
             fit.loss -= self.trust[k] * likelihood
             fit.responses.append(response)
@@ -228,12 +252,12 @@ class Posterior:
             weights = _weights(
                 solutions, np.array(fit.counts)[:, kind], fit.scores[:, kind], damping
             )
-            curvature = Curvature(solutions, weights, self._precision)
+            curvature = Curvature(solutions, weights, self._precision, self.basis, self._weights)
             answer[kind] = curvature.solve(self.table(right)[kind], *limits)
             if self.fit_temperature:
-                for solution, weight, paid in zip(solutions, weights, self._paid, strict=True):
-                    change = solution.push_forward(fit.gain * paid[kind])
-                    border[kind] += solution.pull_back(None, weigh(weight, change))
+                for k, (solution, weight) in enumerate(zip(solutions, weights, strict=True)):
+                    change = solution.push_forward(fit.gain * self._paid[k][kind])
+                    border[kind] += curvature.pull_back(k, change)
                     corner += np.vdot(change, weigh(weight, change))
                 shifted[kind] = curvature.solve(border[kind], *limits)
         # The gain is one more unknown, which a Schur complement adds to the types' own solves.
@@ -242,20 +266,21 @@ class Posterior:
         return np.append(answer - gain * shifted, gain)
 
     def _gradient(self, fit: Fit) -> Array:
-        by_reward = self.table(fit.point) @ self._precision - fit.scores.sum(axis=0)
+        scores = self.basis.pull(
+            fit.scores, None if self._weights is None else self._weights[:, None]
+        )
+        by_reward = self.table(fit.point) @ self._precision - scores.sum(axis=0)
         by_gain = self._gain_precision * (fit.point[-1] - self._guess) - fit.gain * np.vdot(
             fit.scores, self._paid
         )
         return np.append(by_reward, by_gain)
 
     def attempt(self, point: Array, warm: Fit) -> Fit:
-        """A trial point. Undiscounted, it is refused if some payment would let it earn for ever."""
-        population, trial = self.population, Fit(point)
+        """A trial point. Undiscounted, it is refused if some design would let it earn for ever."""
+        trial = Fit(point)
         try:
-            if population.mdps[0].discount == 1:
-                Followers(population, self.table(point)).respond(
-                    _NO_X, paid=trial.gain * self._most
-                )
+            if self.population.mdps[0].discount == 1:
+                self.nominal(point).highest_values(trial.gain * self._most)
             return self.evaluate(point, warm)
         except DivergenceError:
             return trial

@@ -1,7 +1,8 @@
 """The followers' temperature, from how their policies differ between announcements.
 
 For two soft optima with occupancies d and policies π, whatever the reward,
-``Σ Δd·Δpayment = τ·Σ Δd·Δlog π``. So no reward has to be learnt.
+``Σ Δd·Δpayment = τ·Σ Δd·Δlog π``. So no reward has to be learnt. Both must be in one world: under
+the same settings of any levers.
 """
 
 from collections import deque
@@ -24,14 +25,19 @@ class Thermometer:
 
     def __init__(self) -> None:
         self._recent: deque[tuple[Array, ...]] = deque(maxlen=_MEMORY)
+        self._world = b""
         self._moved = self._diverged = 0.0
 
-    def add(self, paid: Array, occupancy: Array, policy: Array, counts: Array) -> float:
+    def add(
+        self, paid: Array, occupancy: Array, policy: Array, counts: Array, world: bytes = b""
+    ) -> float:
         """Take ``[type, state, action]`` tables, with payments in units of the guessed temperature.
 
         Return the factor by which the true temperature is higher, or 1 while nothing shows it.
         """
-        log_policy = np.log(policy + 1e-300)
+        if world != self._world:
+            self._recent.clear()
+        self._world, log_policy = world, np.log(policy + 1e-300)
         for old_paid, old_occupancy, old_log_policy, old_counts in self._recent:
             shift, known = occupancy - old_occupancy, np.minimum(counts, old_counts) > _SEEN
             noise = np.sum((occupancy + old_occupancy) * (1 - policy) / (counts + old_counts + 1))

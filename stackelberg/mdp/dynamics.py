@@ -71,8 +71,8 @@ class Dynamics:
         self.actions: int = matrix.shape[0] // self.states
         self.shape = (self.states, self.actions)
         self.discount = validate.number("discount", discount, 0.0, 1.0)
-        self.state_names = _names("state_names", state_names, self.states)
-        self.action_names = _names("action_names", action_names, self.actions)
+        self.state_names = checked_names("state_names", state_names, self.states)
+        self.action_names = checked_names("action_names", action_names, self.actions)
         self.layout = None if layout is None else self._checked_layout(layout)
         self.terminal = frozen(self.state_mask("terminal", terminal))
         self.available = frozen(self._checked_available(available))
@@ -309,7 +309,7 @@ def _as_rows(transitions: Any) -> sparse.csr_array:
     return matrix
 
 
-def _names(name: str, given: Iterable[object] | None, count: int) -> tuple[str, ...] | None:
+def checked_names(name: str, given: Iterable[object] | None, count: int) -> tuple[str, ...] | None:
     if given is None:
         return None
     names = tuple(map(str, given)) if isinstance(given, Iterable) else ()

@@ -1,7 +1,7 @@
 """Limits on a design of amounts and then settings, some of which are all or nothing."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -99,6 +99,20 @@ class MixedLimits(Limits):
         """The settings all stay free."""
         return super().only(coordinates | (self.groups < 0))
 
+    def holding(self, x: Array) -> Limits:
+        """Plain limits on all coordinates, under which the settings stay as they are in ``x``."""
+        amounts, held = self.amounts, x[self.settings]
+        low = np.r_[amounts.low, held]
+        # Plain limits count every coordinate in the budget, and the settings as one more site.
+        return Limits(
+            low,
+            np.r_[amounts.bound, held],
+            low.sum() + max(self.budget - self.spent(low), 0.0),
+            None if self.max_sites is None else self.max_sites + int(held.any()),
+            np.where(self.groups < 0, self.groups.max() + 1, self.groups),
+            self.usual,
+        )
+
     def addable(self, chosen: Mask) -> Mask:
         """The settings that could be above zero beside the ``chosen`` ones."""
         whole, prices = self.whole, self.prices[self.settings]
@@ -159,10 +173,3 @@ class MixedLimits(Limits):
         while (fits := asked & self.addable(chosen)).any():
             chosen[np.where(fits, wanted, -np.inf).argmax()] = True
         return chosen
-
-    def pinned(self, x: Array) -> Self:
-        """The same limits for a climb that keeps to the choice of settings in ``x``."""
-        chosen, low, bound = x[self.settings] > 0, self.low.copy(), self.bound.copy()
-        low[self.settings] = chosen & self.whole
-        bound[self.settings] *= chosen | ~self.counted
-        return replace(self, low=low, bound=bound, whole=self.whole & False, max_settings=None)

@@ -10,8 +10,10 @@ from unseen_games import random_mdp
 from stackelberg import FollowerType, IncentiveGame, InputError, L1Cost, Pairing
 from stackelberg.agents import FixedLeader, OptimalFollower
 from stackelberg.commitments.episodes import EqualCommitments
+from stackelberg.incentive.population import Population
 from stackelberg.learning import curvature
 from stackelberg.learning.posterior import Posterior
+from stackelberg.learning.reward_basis import RewardBasis
 from stackelberg.learning.shaping import shape_reward
 from stackelberg.mdp.episodes import Episodes
 from stackelberg.mdp.sampler import sample_episodes
@@ -58,7 +60,8 @@ def test_both_solves_invert_the_curvature(seed, dense_pairs):
     solutions = [solve_soft(mdp, rng.normal(size=mdp.shape), 0.5) for _ in range(18)]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(curvature, "DENSE_PAIRS", dense_pairs)
-        matrix = curvature.Curvature(solutions, rng.random((18, 7, 3)), np.eye(3))
+        basis = RewardBasis(Population((mdp,), (1.0,), (0.5,), ()))
+        matrix = curvature.Curvature(solutions, rng.random((18, 7, 3)), np.eye(3), basis)
     right = rng.normal(size=mdp.shape)
     np.testing.assert_allclose(matrix.times(matrix.solve(right, 1e-9, 500)), right, atol=1e-6)
 

@@ -10,8 +10,9 @@ from stackelberg.core.validate import Array
 from stackelberg.inference.entropy import bits, conditional_entropy
 from stackelberg.inference.problem import InferenceProblem
 from stackelberg.optimize.limits import Limits
+from stackelberg.optimize.mixed_limits import MixedLimits
 from stackelberg.optimize.search.continuation import FAIR, LocalSearch
-from stackelberg.optimize.search.global_search import search
+from stackelberg.optimize.search.mixed import climb_mixed, search_mixed
 
 _ROUGH_SEARCH = 1500
 """The evaluations in one rough search. Several short ones end in more basins than one long one."""
@@ -47,7 +48,7 @@ def design(
         rough = SampledObjective(problem, limits, samples, rng)
         screened = rough.screened(1 + each // _EVALUATIONS_A_DRAW, rng)
         given += screened[: 1 + each // _EVALUATIONS_A_START]
-        found += [one.x for one in search(rough, rng, each, given)[:_KEPT]]
+        found += [one.x for one in search_mixed(rough, rng, each, given)[:_KEPT]]
         given = []
     fine = SampledObjective(problem, limits, _FINE * samples, rng)
     finalists = sorted(found, key=fine.value, reverse=True)[: min(_FINALISTS, 2 * searches)]
@@ -55,7 +56,10 @@ def design(
     for x in finalists[: 1 + searches]:
         within = limits.only(np.isin(limits.groups, limits.used(x)))
         for _ in range(2):
-            x = local.climb(x, within, FAIR).x
+            if isinstance(limits, MixedLimits):
+                x = climb_mixed(fine, x, rng, each, FAIR).x
+            else:
+                x = local.climb(x, within, FAIR).x
             finalists.append(x)
     judged = min(int(_FINAL * samples * min(effort, 1) ** 0.5), problem.observer.most_samples)
     return _ranked(problem, limits, finalists, judged, rng)

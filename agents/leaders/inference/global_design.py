@@ -5,10 +5,15 @@ from numpy.typing import ArrayLike
 
 from stackelberg import InferenceBriefing, Leader
 from stackelberg.agents.leaders.inference.design import design
+from stackelberg.agents.leaders.inference.objective import SampledObjective
 from stackelberg.core import validate
 from stackelberg.core.agent import Observation
 from stackelberg.core.validate import Array
+from stackelberg.incentive.contributions import lever_items
 from stackelberg.inference.problem import InferenceProblem
+
+_REPORTED = 1000
+"""The size of the sample on which each lever's contribution is measured."""
 
 
 class GlobalInferenceDesign(Leader):
@@ -30,6 +35,15 @@ class GlobalInferenceDesign(Leader):
         problem, limits = InferenceProblem.from_briefing(briefing), briefing.limits
         starts = [] if self.start is None else [limits.first(self.start)]
         self.x = design(problem, limits, rng, self.effort, starts, self.progress)[0]
+        self.notes: dict[str, ArrayLike] = {}
+        if briefing.payments.levers:
+            judge = SampledObjective(
+                problem, limits, min(_REPORTED, problem.observer.most_samples // 3), rng
+            )
+            self.notes = lever_items(judge.value, briefing.payments, self.x)
 
     def act(self, observation: Observation) -> Array:
         return self.x
+
+    def report(self) -> dict[str, ArrayLike]:
+        return self.notes

@@ -30,19 +30,29 @@ class IndifferenceDesigns:
         self.problem, self.limits, followers = problem, limits, problem.followers.population
         wandering = [mdp.available / mdp.available.sum(1, keepdims=True) for mdp in followers.mdps]
         met = np.abs(followers.pull(limits.low, followers.occupancies(np.array(wandering))))
-        self.nearness = (met**0.25 + 1e-12) * (limits.high > limits.low)
+        self.amounts = len(limits.amounts.low)
+        self.nearness = ((met**0.25 + 1e-12) * (limits.high > limits.low))[: self.amounts]
         """Favours the coordinates that a follower comes by, without ruling out distant ones."""
 
     def draw(self, rng: np.random.Generator, places: int | None = None) -> Array:
-        """A design with several payments, each of which alone gains one type the same amount."""
+        """A design with several payments, each of which alone gains one type the same amount.
+
+        Some levers are pulled at random beside them, unless the number of ``places`` is given.
+        """
         prior, x = self.problem.prior, self.limits.low.copy()
+        if (levers := len(x) - self.amounts) and places is None:
+            x[self.amounts :] = rng.exponential(size=levers) * (rng.random(levers) < rng.random())
+        if not self.nearness.any():
+            return x
         alone = self.problem.followers.only(int(rng.choice(len(prior), p=prior)))
         before = alone.respond(self.limits.low, tolerance=_TOLERANCE)
         gain = alone.population.temperatures[0] * rng.exponential()
         gain += float(np.ptp(before.solutions[0].value)) * log_uniform(rng, *_GAINS)
         most = np.clip(np.count_nonzero(prior > _LIKELY), 2, _MOST_PLACES)
         count = min(places or int(rng.integers(2, most + 1)), int(np.count_nonzero(self.nearness)))
-        for k in rng.choice(len(x), count, replace=False, p=self.nearness / self.nearness.sum()):
+        for k in rng.choice(
+            self.amounts, count, replace=False, p=self.nearness / self.nearness.sum()
+        ):
             x[k] = self._amount(alone, k, before, gain, rng)
         return x
 

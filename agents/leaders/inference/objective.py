@@ -68,6 +68,10 @@ class SampledObjective(Objective):
     def initial(self, rng: np.random.Generator) -> Array:
         return self.screened(_SCREENED, rng)[0]
 
+    def leverage(self, x: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        response, evidence = self._sample(x, EXACT, self.samples, self._seed)
+        return self.problem.gradient(response, evidence), response.exposures()
+
     def screened(self, count: int, rng: np.random.Generator) -> list[Array]:
         """Some random designs, in order of a quick look."""
         seed = int(rng.integers(2**63))

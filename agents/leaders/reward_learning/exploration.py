@@ -8,7 +8,9 @@ from stackelberg.learning.design_objective import DesignObjective
 from stackelberg.learning.fitted_problem import FittedProblem
 from stackelberg.learning.temperature_profile import other_temperatures
 from stackelberg.mdp.episodes import Episodes
+from stackelberg.optimize.mixed_limits import MixedLimits
 from stackelberg.optimize.search.continuation import FINE, LocalSearch
+from stackelberg.optimize.search.mixed import climb_mixed
 
 _OPTIMISM, _NOISE = 2.0, 0.3
 """In the prior's scale. More finds designs that are further off, and wastes more announcements."""
@@ -34,6 +36,7 @@ class Exploration:
     def __init__(self, problem: FittedProblem) -> None:
         self.problem, self.limits, self.rng = problem, problem.limits, problem.rng
         self.best: Array = self.limits.low.copy()
+        self._amounts = len(self.limits.amounts.low)
         self._tried: list[Array] = []
         self._resume: list[Array] = []
         self._proven, self._held = -np.inf, 0
@@ -46,7 +49,7 @@ class Exploration:
         """
         problem, posterior = self.problem, self.problem.posterior
         predicted = problem.objective(problem.fit).value(x)
-        posterior.add(episodes, posterior.population.paid(x))
+        posterior.add(episodes, posterior.population.paid(x), x[self._amounts :])
         self._tried.append(x)
         problem.fit = posterior.refit(problem.fit)
         objective = problem.objective(problem.fit)
@@ -55,7 +58,9 @@ class Exploration:
         failed = predicted - values[-1] > _SURPRISE * objective.scales.stake
         self._held = 0 if failed else self._held + 1
         peaks = [self._tried[i] for i in np.argsort(-values)[:_PEAKS]]
-        if self._held >= _TRUSTED:
+        if self._held >= _TRUSTED and isinstance(self.limits, MixedLimits):
+            peaks = [climb_mixed(objective, peak, self.rng, _CLIMB, FINE).x for peak in peaks]
+        elif self._held >= _TRUSTED:
             local = LocalSearch(objective, self.rng, _CLIMB)
             peaks = [local.climb(peak, self.limits, FINE).x for peak in peaks]
         self.best = max([self.limits.low.copy(), *peaks], key=objective.value)
@@ -90,12 +95,14 @@ class Exploration:
         return self._rescaled(plain, x, _LEAST_FACTOR, plain.value(x) - _SACRIFICE * gain)
 
     def _rescaled(self, objective: DesignObjective, x: Array, far: float, target: float) -> Array:
-        """``x`` times the factor between 1 and ``far`` at which its value falls to ``target``."""
+        """``x``, its amounts times the factor from 1 to ``far`` that lowers it to ``target``."""
+        amounts = np.where(np.arange(len(x)) < self._amounts, x, 0.0)
         # Past the budget, projection would change the design and not just its size.
-        near, far = 1.0, min(far, max(1.0, self.limits.budget / (x.sum() or 1.0)))
+        room = self.limits.budget - self.limits.spent(x - amounts)
+        near, far = 1.0, min(far, max(1.0, room / (amounts.sum() or 1.0)))
         for _ in range(10):
             middle = (near * far) ** 0.5
-            above = objective.value(self.limits(middle * x)) > target
+            above = objective.value(self.limits(x - amounts + middle * amounts)) > target
             near, far = (middle, far) if above else (near, middle)
-        scaled: Array = self.limits(near * x)
+        scaled: Array = self.limits(x - amounts + near * amounts)
         return scaled

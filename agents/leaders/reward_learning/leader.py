@@ -13,6 +13,7 @@ from stackelberg.core import validate
 from stackelberg.core.agent import Observation, Round
 from stackelberg.core.validate import Array
 from stackelberg.incentive.base import compact
+from stackelberg.incentive.contributions import lever_items
 from stackelberg.incentive.payoff import Payoff
 from stackelberg.learning.fitted_problem import FittedProblem
 from stackelberg.learning.posterior import Posterior
@@ -87,9 +88,10 @@ class RewardLearningDesign(Leader):
     def report(self) -> dict[str, Any]:
         """The fitted reward (up to shaping) and temperature, and the value that they predict."""
         fit, posterior = self.problem.fit, self.problem.posterior
+        objective, best = self.problem.objective(fit), self.exploration.best
         return {
             "reward": compact(posterior.rewards(fit)),
             "temperature": posterior.followers(fit).population.temperatures[0],
-            "predicted_value": self.problem.objective(fit).value(self.exploration.best),
+            "predicted_value": objective.value(best),
             "trajectories_used": sum(sample.size for sample in posterior.samples),
-        }
+        } | lever_items(objective.value, posterior.population.payments[0], best)

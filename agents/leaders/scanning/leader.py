@@ -7,11 +7,13 @@ from numpy.typing import ArrayLike
 
 from stackelberg import IncentiveBriefing, InputError, Leader
 from stackelberg.agents.leaders.scanning.phases import Phases
+from stackelberg.agents.leaders.scanning.stages import Stages
 from stackelberg.commitments.episodes import EqualCommitments
 from stackelberg.core import validate
 from stackelberg.core.agent import Observation, Round
 from stackelberg.core.validate import Array
 from stackelberg.learning.estimators import Estimator
+from stackelberg.optimize.mixed_limits import MixedLimits
 
 _ITERATIONS = 200
 
@@ -21,6 +23,7 @@ class ScanningDesign(Leader):
 
     It spreads 200 iterations over the run, each of at least ``commitment`` rounds, so a follower
     that learns needs only a longer run. With a ``start``, it only climbs from there.
+    Levers are tried in sets, by turns with the payments.
     """
 
     method = "scan and climb"
@@ -57,7 +60,11 @@ class ScanningDesign(Leader):
             EqualCommitments(briefing, self.commitment, _ITERATIONS),
             self.start is not None,
         )
-        self.phases = Phases(self.x, self.estimator, limits, self.held.count, local)
+        self.phases = (
+            Stages(self.x, self.estimator, limits, self.held.count, local)
+            if isinstance(limits, MixedLimits)
+            else Phases(self.x, self.estimator, limits, self.held.count, local)
+        )
 
     def act(self, observation: Observation) -> Array:
         return self.x

@@ -13,7 +13,7 @@ import numpy as np
 from stackelberg.core.validate import Array, Mask
 from stackelberg.optimize.lbfgs import climb
 from stackelberg.optimize.mixed_limits import MixedLimits
-from stackelberg.optimize.search.continuation import FINAL, FINE, LocalSearch
+from stackelberg.optimize.search.continuation import FINAL, FINE, Accuracy, LocalSearch
 from stackelberg.optimize.search.global_search import progress_bar, search
 from stackelberg.optimize.search.objective import Design, Objective
 from stackelberg.optimize.search.restricted import Restricted
@@ -56,11 +56,28 @@ def search_mixed(
     if not isinstance(limits, MixedLimits):
         return search(objective, rng, evaluations, starts, progress, runs)
     if not limits.counted.any():
-        inner = Restricted.to(objective, limits, limits.counted)
+        inner = Restricted.at(objective, limits, limits.low)
         points = list(map(inner.point, starts))
         return list(map(inner.design, search(inner, rng, evaluations, points, progress, runs)))
     with progress_bar(progress) as bar:
         return _MixedSearch(objective, limits, rng, evaluations, runs, bar.update).run(starts)
+
+
+def climb_mixed(
+    objective: Objective,
+    x: Array,
+    rng: np.random.Generator,
+    evaluations: float,
+    accuracy: Accuracy,
+) -> Design:
+    """One climb, as in a search of so many ``evaluations``, that keeps to the choices in ``x``."""
+    limits = objective.limits
+    assert isinstance(limits, MixedLimits)
+    inner = Restricted.at(objective, limits, x)
+    if not len(inner.limits.low):
+        return objective.judge(x)
+    local = LocalSearch(inner, rng, evaluations)
+    return inner.design(local.climb(inner.point(x), inner.limits, accuracy))
 
 
 class _MixedSearch:
@@ -96,7 +113,7 @@ class _MixedSearch:
             each = self.share * (1 if limits.whole.all() else _EACH_ANCHOR)
             self._subsets(limits.low, given, math.inf if every else each * self.evaluations)
         self._refine(_REFINED)
-        self._keep(self._climbed(self._best()[0].x, final=True))
+        self._keep(self._climbed(self._best()[0].x, FINAL))
         best, *others = self._best()[:_KEPT]
         return [self._tidied(best), *others]
 
@@ -104,7 +121,7 @@ class _MixedSearch:
         limits, tried = self.limits, set[bytes]()
         relaxed = self._continuous(Restricted.relaxed(self.objective, limits), [])
         given = given + [limits(self._up(one.x, cut)) for one in relaxed[:2] for cut in _ROUNDED]
-        bare = self._continuous(Restricted.to(self.objective, limits, limits.whole & False), given)
+        bare = self._continuous(Restricted.at(self.objective, limits, limits.low), given)
         self._keep(bare[0])
         anchors = [
             limits.low,
@@ -119,13 +136,13 @@ class _MixedSearch:
             before = self._best()[0]
             self._subsets(anchor, [*given, before.x], each if len(tried) > 1 else each / 2)
             if (best := self._best()[0]) is not before or len(tried) == 1:
-                inner = Restricted.to(self.objective, limits, self._chosen(best.x))
+                inner = Restricted.at(self.objective, limits, best.x)
                 designs = self._continuous(inner, [best.x])
                 self._keep(designs[0])
                 anchors = [one.x for one in designs[:2]] + anchors
         self._refine(_REFINED)
         for one in self._best()[:2]:
-            inner = Restricted.to(self.objective, limits, self._chosen(one.x))
+            inner = Restricted.at(self.objective, limits, one.x)
             self._keep(self._continuous(inner, [one.x, *anchors[:_ANCHORS]])[0])
 
     def _subsets(self, anchor: Array, starts: list[Array], evaluations: float) -> None:
@@ -142,17 +159,18 @@ class _MixedSearch:
             rigid = limits.whole.all() and not self.loose.any()
             return self._keep(self.objective.judge(x) if rigid else self._nudged(x))
 
-        def exhausted() -> bool:
-            return self.spent >= until
+        def leverage(x: Array) -> tuple[Array, Array]:
+            self._count()
+            return self.objective.leverage(x, self.rng)
 
-        every = evaluations == math.inf
-        sets = SubsetSearch(self.objective, limits, settle, exhausted, self.rng, self._count, every)
+        stake = self.objective.scales.stake if evaluations < math.inf else math.inf
+        sets = SubsetSearch(limits, settle, leverage, lambda: self.spent >= until, stake)
         for x in starts:
             sets.add(self._chosen(x), x)
         sets.run()
 
     def _nudged(self, x: Array) -> Design:
-        inner = Restricted.to(self.objective, self.limits, self._chosen(x))
+        inner = Restricted.at(self.objective, self.limits, x)
         precision = max(_PRECISION * inner.scales.stake, inner.scales.noise / 4)
         evaluate, point = inner.smoothed(0.0, precision, self.rng), inner.point(x)
 
@@ -163,16 +181,12 @@ class _MixedSearch:
         within, step = inner.limits.at_sites_of(point), _FIRST_STEP * inner.scales.amount
         return inner.design(inner.judge(climb(counted, point, within, _STEPS, step, precision)))
 
-    def _climbed(self, x: Array, final: bool = False) -> Design:
-        inner = Restricted.to(self.objective, self.limits, self._chosen(x))
-        if not len(inner.limits.low):
-            return self.objective.judge(x)
-        local = LocalSearch(inner, self.rng, self.evaluations, self._count)
-        return inner.design(local.climb(inner.point(x), inner.limits, FINAL if final else FINE))
+    def _climbed(self, x: Array, accuracy: Accuracy) -> Design:
+        return climb_mixed(self.objective, x, self.rng, self.evaluations, accuracy)
 
     def _refine(self, count: int) -> None:
         for design in self._best()[:count]:
-            self._keep(self._climbed(design.x))
+            self._keep(self._climbed(design.x, FINE))
 
     def _continuous(self, inner: Restricted, starts: list[Array]) -> list[Design]:
         points = list(map(inner.point, starts))

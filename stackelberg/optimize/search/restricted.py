@@ -40,8 +40,9 @@ class Restricted(Objective):
             )
 
     @classmethod
-    def to(cls, whole: Objective, limits: MixedLimits, chosen: Mask) -> Self:
-        """Chosen settings are 1 if they are whole, and else free. So are those not counted."""
+    def at(cls, whole: Objective, limits: MixedLimits, x: Array) -> Self:
+        """The settings that ``x`` uses are 1 if whole, and else free. So are those not counted."""
+        chosen = x[limits.settings] > 0
         fixed, free = chosen & limits.whole, ~limits.whole & (chosen | ~limits.counted)
         if free.any():
             free &= limits.shared.T @ (limits.shared @ fixed) == 0

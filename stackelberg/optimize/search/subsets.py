@@ -15,7 +15,7 @@ import numpy as np
 
 from stackelberg.core.validate import Array, Mask
 from stackelberg.optimize.mixed_limits import MixedLimits
-from stackelberg.optimize.search.objective import Design, Objective
+from stackelberg.optimize.search.objective import Design
 
 T = TypeVar("T")
 
@@ -44,23 +44,21 @@ class Subset:
 class SubsetSearch:
     """``settle`` gives the best design for a choice of settings, from a design nearby.
 
-    It calls ``count`` for each evaluation of its own, and stops once ``exhausted`` says so. A
-    setting's price is taken to be part of the cost.
+    ``leverage`` is as an ``Objective``'s. The search stops once ``exhausted`` says so. A setting's
+    price is taken to be part of the cost. ``stake`` is the size of the gains on offer; if it is
+    infinite, no set is passed over as hopeless.
     """
 
     def __init__(
         self,
-        objective: Objective,
         limits: MixedLimits,
         settle: Callable[[Mask, Array], Design],
+        leverage: Callable[[Array], tuple[Array, Array]],
         exhausted: Callable[[], bool],
-        rng: np.random.Generator,
-        count: Callable[[], object],
-        exhaustive: bool = False,
+        stake: float,
     ) -> None:
-        self.exhaustive, self._worst = exhaustive, np.inf
-        self.objective, self.limits, self.rng = objective, limits, rng
-        self._settle, self._exhausted, self._count = settle, exhausted, count
+        self.limits, self.stake, self._worst = limits, stake, np.inf
+        self._settle, self._leverage_at, self._exhausted = settle, leverage, exhausted
         self._prices = limits.prices[limits.settings]
         self._least = self._prices * limits.whole
         self._rates = np.full(len(self._prices), np.nan)
@@ -151,12 +149,12 @@ class SubsetSearch:
     def _hopeful(self, subset: Subset) -> Mask:
         """What is worth adding. A last member must be exposed enough to make up for the others."""
         addable, exposure = self._addable(subset), self._leverage(subset)[1]
-        if self.exhaustive:
+        if self.stake == np.inf:
             return addable
         if np.count_nonzero(subset.chosen) + 1 != self.limits.max_settings:
             return addable & (exposure > _UNEXPOSED**2)
         best = self.best.design.value
-        most = _OPTIMISM * max(self.objective.scales.stake, best - self._worst)
+        most = _OPTIMISM * max(self.stake, best - self._worst)
         hopeful: Mask = addable & (subset.design.value + most * exposure - self._least > best)
         return hopeful
 
@@ -167,8 +165,7 @@ class SubsetSearch:
 
     def _leverage(self, subset: Subset) -> tuple[Array, Array]:
         if subset.leverage is None:
-            self._count()
-            gradient, exposure = self.objective.leverage(subset.design.x, self.rng)
+            gradient, exposure = self._leverage_at(subset.design.x)
             subset.leverage = gradient[self.limits.settings], exposure
         return subset.leverage
 
