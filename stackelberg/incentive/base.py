@@ -136,15 +136,8 @@ class PolicyGame(Game):
             raise InputError(
                 f"x[{i}] is {point[i]:g}, outside its bounds [{low[i]:g}, {high[i]:g}]"
             )
-        for world in self.followers.population.worlds[:1]:
-            sums = world.mixture.table(world.weights(point)).ravel()
-            for pair in np.flatnonzero(sums > 1 + 1e-9)[:1]:
-                sharing = world.owners[(world.mixture.pairs == pair) & (world.weights(point) > 0)]
-                names = ", ".join(repr(self.payment_map.levers[i]) for i in sharing[:8])
-                raise InputError(
-                    f"the levers {names} share {self.mdp.place(pair)}, so their settings must sum "
-                    f"to at most 1, not {sums[pair]:g}"
-                )
+        if self.terms.levers:
+            self.terms.levers.check(point[self.payment_map.amounts :])
         return point
 
     def payments(self, x: ArrayLike, type: int | None = None) -> Array:

@@ -30,7 +30,7 @@ def design_tables(
     used, tables = np.flatnonzero(x), []
     for name, offered, columns, coordinates in (
         ("payments", payments.amounts, payments.columns(x), used[used < payments.amounts]),
-        ("levers", payments.levers, payments.lever_columns(x), used[used >= payments.amounts]),
+        ("levers", payments.levers, payments.lever_columns(x), payments.pulled(x)),
     ):
         if offered:
             if value is not None and len(coordinates) <= MOST_MEASURED:
@@ -46,8 +46,7 @@ def lever_items(
     if not payments.levers:
         return {}
     names, settings = payments.lever_columns(x).values()
-    pulled = payments.amounts + np.flatnonzero(x[payments.amounts :])[:MOST_MEASURED]
-    worth = contributions(value, x, pulled)
+    worth = contributions(value, x, payments.pulled(x)[:MOST_MEASURED])
     return {"levers": names, "settings": settings, "lever_contributions": worth}
 
 

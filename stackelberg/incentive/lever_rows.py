@@ -68,6 +68,21 @@ class LeverRows:
             (np.ones(len(members)), members, starts), shape=(len(groups), len(self))
         )
 
+    def check(self, settings: Array) -> None:
+        """Raise unless they mix each pair's rows into one."""
+        for i in np.flatnonzero((settings < -1e-12) | (settings > 1 + 1e-9))[:1]:
+            raise InputError(
+                f"the setting of {self.names[i]!r} is {settings[i]:g}, not from 0 to 1"
+            )
+        weights = settings[self.owners]
+        sums = np.bincount(self.pairs, weights)
+        for pair in np.flatnonzero(sums > 1 + 1e-9)[:1]:
+            sharing = self.owners[(self.pairs == pair) & (weights > 0)][:8]
+            raise InputError(
+                f"the levers {', '.join(repr(self.names[i]) for i in sharing)} share "
+                f"{self._mdp.place(pair)}, so their settings must sum to at most 1, not {sums[pair]:g}"
+            )
+
     def world(self, mdp: MDP, leader: Reward | None, follower: Reward | None) -> World:
         """The levers in one type's model. Of its reward, only the form goes in."""
         by_next = follower is not None and follower.by_next_state is not None

@@ -103,11 +103,14 @@ class Payments:
             "payment": np.where(self.is_toll, -x, x)[used],
         }
 
+    def pulled(self, x: Array) -> NDArray[np.intp]:
+        """The coordinates of the levers in use."""
+        return self.amounts + np.flatnonzero(x[self.amounts :])
+
     def lever_columns(self, x: Array) -> dict[str, Any]:
         """A table of the levers in use, by name."""
-        settings = x[self.amounts :]
-        names = [self.levers[i] for i in np.flatnonzero(settings)]
-        return {"lever": np.array(names, dtype=str), "setting": settings[settings != 0]}
+        names = [self.levers[i - self.amounts] for i in self.pulled(x)]
+        return {"lever": np.array(names, dtype=str), "setting": x[self.pulled(x)]}
 
     def _masked(self, table: Array) -> Array:
         return table if self._liable is None else table * self._liable

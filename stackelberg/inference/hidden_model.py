@@ -10,7 +10,7 @@ from scipy import sparse
 from stackelberg.core.validate import Array, Indices
 from stackelberg.inference.forward_backward import Chain, Readings
 from stackelberg.mdp.dynamics import frozen
-from stackelberg.mdp.mixture import Mixture
+from stackelberg.mdp.mixture import Mixture, with_entries
 from stackelberg.mdp.model import MDP
 from stackelberg.mdp.sampler import sample_paths
 
@@ -70,8 +70,7 @@ class HiddenModel:
     def _adopt(self, mdp: MDP) -> None:
         resting = np.ones(len(self._order) - len(self._pairs))
         chances = np.concatenate((mdp.transitions.data, mdp.ending.flat[self._ends], resting))
-        self.mdp, self._mix = mdp, copy.copy(self._mix)
-        self._mix.data = chances[self._order]
+        self.mdp, self._mix = mdp, with_entries(self._mix, chances[self._order])
         self._unmix = self._mix.T
 
     def chain(self, policy: Array) -> Chain:

@@ -9,8 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stackelberg.core import validate
+from stackelberg.core.errors import InputError
 from stackelberg.core.validate import Array
+from stackelberg.incentive.contributions import contributions
 from stackelberg.incentive.follower_type import checked_mdp
+from stackelberg.incentive.lever_rows import LeverRows
 from stackelberg.incentive.payoff import Payoff
 from stackelberg.incentive.population import Population, rewards_for, stacked
 from stackelberg.incentive.terms import Span, TermOptions, build_terms
@@ -19,7 +22,7 @@ from stackelberg.learning.interval import allowance, value_range
 from stackelberg.learning.posterior import Posterior
 from stackelberg.learning.temperature_profile import other_temperatures, profile
 from stackelberg.mdp.model import MDP
-from stackelberg.readers.episode_log import read_log
+from stackelberg.readers.episode_log import LoggedLevers, read_log
 from stackelberg.readers.files import File
 
 _PRIOR_WIDTH = 0.5
@@ -53,6 +56,8 @@ class LogDesign:
     """The follower's fitted ``[state, action]`` reward, up to shaping."""
     payments: dict[str, Any] = field(repr=False)
     """The design as columns: state, action and payment."""
+    levers: dict[str, Any] = field(repr=False)
+    """Its levers as columns: lever, setting and contribution."""
 
     @property
     def conclusive(self) -> bool:
@@ -62,6 +67,8 @@ class LogDesign:
         low, high = self.interval
         rows = zip(*self.payments.values(), strict=True)
         paid = [f"  state {state}, action {action}: {amount:.5g}" for state, action, amount in rows]
+        for lever, setting, worth in zip(*self.levers.values(), strict=True):
+            paid.append(f"  lever {lever}: {setting:.5g}, which contributes {worth:.4g}")
         return "\n".join(
             [
                 f"From {self.episodes:,} episodes, the best design is",
@@ -80,6 +87,7 @@ def design_from_log(
     leader_reward: ArrayLike,
     temperature: float,
     *,
+    settings: File | None = None,
     fit_temperature: bool = True,
     level: float = 0.95,
     seed: int = 0,
@@ -89,6 +97,8 @@ def design_from_log(
 
     ``payments`` says what was in force: a CSV file, ``{round: x}``, one ``x`` for the whole log, or
     None for nothing. The other keywords, such as ``payable`` and ``cost``, are ``IncentiveGame``'s.
+
+    With ``levers``, each ``x`` ends with their settings, or a CSV file of ``settings`` lists them.
     """
     level = validate.number("level", level, 0.5, 0.9999)
     fit_temperature = validate.flag("fit_temperature", fit_temperature)
@@ -96,13 +106,17 @@ def design_from_log(
     mdp, temperature = checked_mdp(mdp), validate.positive("temperature", temperature)
     leader = rewards_for([mdp], "leader_reward", leader_reward)
     rewards = stacked(leader)
-    table_of, cost, limits, *_ = build_terms([mdp], partial(Span.of, [[mdp]], leader), terms)
-    population = Population((mdp,), (1.0,), (temperature,), (table_of,))
-    logged, payoff = read_log(log, payments, mdp, table_of), Payoff(rewards, cost)
+    table_of, cost, limits, *_, levers = build_terms(
+        [mdp], partial(Span.of, [[mdp]], leader), terms
+    )
+    worlds = (levers.world(mdp, leader[0], None),) if levers else ()
+    population = Population((mdp,), (1.0,), (temperature,), (table_of,), worlds)
+    logged = read_log(log, payments, mdp, table_of, _logged_levers(levers, population, settings))
+    payoff = Payoff(rewards, cost)
     posterior = Posterior(population, limits, _PRIOR_WIDTH, fit_temperature)
     problem = FittedProblem(posterior, payoff, limits, rng)
-    for table, episodes in logged:
-        posterior.add(episodes, table[None])
+    for table, episodes, pulled in logged:
+        posterior.add(episodes, table[None], pulled)
     problem.fit = posterior.refit(
         posterior.maximise(posterior.first(rng), steps=200, tolerance=1e-3)
     )
@@ -150,4 +164,21 @@ def design_from_log(
         temperature=posterior.followers(problem.fit).population.temperatures[0],
         reward=posterior.rewards(problem.fit)[0],
         payments=table_of.columns(x),
+        levers=table_of.lever_columns(x)
+        | {"contribution": contributions(objective.value, x, table_of.pulled(x))},
     )
+
+
+def _logged_levers(
+    levers: LeverRows | None, population: Population, file: File | None
+) -> LoggedLevers | None:
+    if levers is None:
+        if file is not None:
+            raise InputError("settings are given, but there are no levers")
+        return None
+
+    def model_of(settings: Array) -> MDP:
+        levers.check(settings)
+        return population.under(settings).mdps[0]
+
+    return LoggedLevers(levers.names, model_of, file)

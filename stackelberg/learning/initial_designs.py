@@ -19,7 +19,9 @@ _TOLL, _SHIFT, _NOISE = 0.1, (0.3, 10.0), (0.2, 2.0)
 """The sizes of those parts of an initial design, in the amount that changes behaviour."""
 _SCATTERED, _FAR = 0.5, 0.1
 """The chances that amounts are scaled at random: each by itself, and all up to the bounds."""
-_GUIDED, _HEDGE = 0.5, 0.3
+_MEAN_SETTING, _SPREAD = (0.0, 1.0), (0.3, 5.0)
+"""The ranges of the mean and the deviation of random settings. The larger ones land on corners."""
+_GUIDED, _HEDGE = 0.2, 0.3
 """The chance that levers are pulled by what they gain, and then the size of other settings."""
 
 
@@ -61,6 +63,10 @@ class InitialDesigns:
         self.scales = Scales(amount, stake, max(1.0, reach / coldest))
 
     def draw(self, rng: np.random.Generator) -> Array:
+        worlds = self.followers.population.worlds
+        settings = self._settings(worlds[0].size, rng) if worlds else np.zeros(0)
+        if len(settings) == len(self.limits.low):
+            return settings * min(1.0, self.limits.multiple(settings))
         limits, kinds = (
             self.limits,
             (self._compensation, self._commission, self._shift, self._noise),
@@ -70,13 +76,15 @@ class InitialDesigns:
             x *= rng.exponential(size=len(x))
         if rng.random() < _FAR:  # A payment that is far away has to be far above the scale.
             x *= log_uniform(rng, 1, limits.amounts.farthest.max(initial=0.0) / self.scales.amount)
-        for world in self.followers.population.worlds[:1]:
-            x[-world.size :] = self._settings(world.size, rng)
+        if len(settings):
+            x[-len(settings) :] = settings
         return x * min(1.0, limits.multiple(x))
 
     def _settings(self, count: int, rng: np.random.Generator) -> Array:
         """Some levers at random, or those that serve the leader if the followers compromise."""
-        settings = rng.exponential(size=count) * (rng.random(count) < rng.random())
+        settings = rng.normal(rng.uniform(*_MEAN_SETTING), log_uniform(rng, *_SPREAD), count).clip(
+            0
+        )
         if rng.random() < _GUIDED:
             gains = self._direct_gains(self._compromise(log_uniform(rng, *_WEIGHTS)))
             settings = np.where(gains > 0, 1 + gains / (gains.max() or 1.0), _HEDGE * settings)

@@ -1,6 +1,5 @@
 """A model whose rows can be mixed with others. All the mixtures share one sparsity pattern."""
 
-import copy
 from collections.abc import Callable
 from typing import Self
 
@@ -30,6 +29,8 @@ class Mixture:
         self.mdp, self.pairs, self.rows, self.ending = mdp, frozen(pairs), rows, frozen(ending)
         self.shift: sparse.csr_array = rows - mdp.transitions[pairs]
         """Each row less the model's own."""
+        starts, columns = (one.astype(np.intp) for one in (self.shift.indptr, self.shift.indices))
+        self._discounted_shift = starts, columns, mdp.discount * self.shift.data
         self.ending_shift: Array = frozen(ending - mdp.ending.flat[pairs])
         own, other = mdp.transitions.tocoo(), rows.tocoo()
         own_keys = own.row.astype(np.int64) * mdp.states + own.col
@@ -51,8 +52,8 @@ class Mixture:
     def model(self, weights: Array) -> MDP:
         """Each row has its weight, and the pair's own row has what they leave of 1."""
         frame = self.frame
-        transitions, ending = copy.copy(frame.transitions), frame.ending.copy()
-        transitions.data = transitions.data.copy()
+        transitions = with_entries(frame.transitions, frame.transitions.data.copy())
+        ending = frame.ending.copy()
         _mix(
             transitions.indptr,
             self._touched,
@@ -80,13 +81,13 @@ class Mixture:
 
     def advantages(self, values: Array) -> Array:
         """What each row gains over the pair's own, by the ``values`` of the next states."""
-        gains: Array = self.mdp.discount * (self.shift @ values)
+        gains = np.empty(len(self.pairs))
+        _times(*self._discounted_shift, values, gains)
         return gains
 
     def pull(self, by_entry: Array, by_ending: Array) -> Array:
         """A gradient in the frame's entries and chances of ending, as one in the weights."""
-        by_chance = copy.copy(self.frame.transitions)
-        by_chance.data = by_entry
+        by_chance = with_entries(self.frame.transitions, by_entry)
         moving: Array = self.shift.multiply(by_chance[self.pairs]).sum(axis=1)
         return moving + self.ending_shift * by_ending.flat[self.pairs]
 
@@ -119,6 +120,24 @@ class Mixture:
             taken = np.flatnonzero(moving & (offers == top[self._pair_of]))
             weights[taken[np.unique(self.pairs[taken], return_index=True)[1]]] = 1.0
         raise DivergenceError("policy iteration over the levers did not converge")
+
+
+def with_entries(matrix: sparse.csr_array, entries: Array) -> sparse.csr_array:
+    """A matrix with other entries in the same places. SciPy's checks take as long as a solve."""
+    other = object.__new__(type(matrix))
+    vars(other).update(vars(matrix), data=entries)
+    return other
+
+
+@kernel(writes="product")
+def _times(
+    starts: Indices, columns: Indices, entries: Array, vector: Array, product: Array
+) -> None:
+    for row in range(len(product)):
+        total = 0.0
+        for k in range(starts[row], starts[row + 1]):
+            total += entries[k] * vector[columns[k]]
+        product[row] = total
 
 
 @kernel(writes="chances ending")

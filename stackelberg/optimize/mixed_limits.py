@@ -123,7 +123,7 @@ class MixedLimits(Limits):
             left = self.room - prices @ (chosen & whole)
             fits &= np.where(whole, prices <= left + SLACK * self.room, (prices == 0) | (left > 0))
         if self.shared.nnz:
-            fits &= (self._rivals @ (chosen & whole) == 0) & ~(whole & (self._rivals @ chosen > 0))
+            fits &= (self.rivals @ (chosen & whole) == 0) & ~(whole & (self.rivals @ chosen > 0))
         return fits
 
     def face(self, x: Array, gradient: Array) -> Face:
@@ -136,7 +136,7 @@ class MixedLimits(Limits):
         return Face(free.nonzero()[0], flatten=flatten if binding.any() else None)
 
     @cached_property
-    def _rivals(self) -> sparse.csr_array:
+    def rivals(self) -> sparse.csr_array:
         """Above zero for two settings of one group."""
         return sparse.csr_array(self.shared.T @ self.shared)
 

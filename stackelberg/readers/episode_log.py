@@ -1,10 +1,10 @@
-"""A log of episodes, and the payments that were in force, from tables."""
+"""A log of episodes, and the payments and levers that were in force, from tables."""
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,12 +38,37 @@ _PAYMENTS = {
     "action": ACTION._replace(required=False),
     "round": _ROUND,
 }
+_SETTINGS = {
+    "lever": Column("name patch"),
+    "setting": Column(numeric=True, required=False),
+    "round": _ROUND,
+}
+
+
+class LoggedLevers(NamedTuple):
+    """A game's levers, for a log in which they may have been pulled."""
+
+    names: Sequence[str]
+    model_of: Callable[[Array], MDP]
+    """The model under some settings. It refuses those that cannot be."""
+    file: File | None = None
+    """Each round's settings, unless they are the end of its ``x``."""
+
+
+class Logged(NamedTuple):
+    paid: Array
+    episodes: Episodes
+    settings: Array
 
 
 def read_log(
-    path: File, payments: Any, mdp: MDP, table_of: Callable[[Array], Array]
-) -> list[tuple[Array, Episodes]]:
-    """Each distinct ``[state, action]`` table of payments, with the episodes under it.
+    path: File,
+    payments: Any,
+    mdp: MDP,
+    table_of: Callable[[Array], Array],
+    levers: LoggedLevers | None = None,
+) -> list[Logged]:
+    """Each distinct ``[state, action]`` table of payments and settings, with its episodes.
 
     ``payments`` is a file, ``{round: x}``, one ``x`` for the whole log, or None if nothing was
     paid. ``table_of`` turns an ``x`` into a table, and a table may stand for an ``x``.
@@ -53,14 +78,26 @@ def read_log(
     rounds, (in_round,) = log.labels("round") if "round" in log else ([], [np.zeros(len(log), int)])
     entries = len(rounds) * mdp.states * mdp.actions
     validate.whole("the log's rounds times the state-action pairs", entries, 0, MAX_ENTRIES)
-    episodes, first_rows = _episodes(log, in_round, mdp)
+    levers = levers or LoggedLevers((), lambda _: mdp)
+    settings = np.full((max(len(rounds), 1), len(levers.names)), np.nan)
     if isinstance(payments, str | os.PathLike):
         tables = _payments_in_file(Table(payments, _PAYMENTS), rounds, mdp)
     else:
-        tables = _payments_given(payments, rounds, mdp, table_of)
-    _refuse_mistyped_rounds(log, rounds, in_round, np.isnan(tables[:, 0, 0]))
+        tables = _payments_given(payments, rounds, mdp, table_of, settings)
+    unlisted = np.isnan(tables[:, 0, 0])
+    if levers.file is not None:
+        if np.nan_to_num(settings).any():
+            raise InputError("both payments and settings say which levers were pulled: keep one")
+        settings = _settings_in_file(Table(levers.file, _SETTINGS), rounds, levers.names)
+        unlisted = (unlisted | (payments is None)) & np.isnan(settings[:, 0])
+    settings = np.nan_to_num(settings) + 0.0
+    episodes, first_rows = _episodes(log, in_round, mdp, _models(levers, rounds, settings))
+    _refuse_mistyped_rounds(log, rounds, in_round, unlisted)
     # As bytes, since np.unique by rows takes far more time and memory on a large model.
-    keys = [(np.nan_to_num(table) + 0.0).astype(">f8").tobytes() for table in tables]
+    keys = [
+        (np.nan_to_num(table) + 0.0).astype(">f8").tobytes() + pulled.tobytes()
+        for table, pulled in zip(tables, settings, strict=True)
+    ]
     rank = {key: i for i, key in enumerate(sorted(set(keys)))}
     played = in_round[first_rows]
     under = np.array([rank[key] for key in keys])[played]
@@ -70,9 +107,24 @@ def read_log(
         offsets = ordered.offsets[start : stop + 1]
         rows = slice(offsets[0], offsets[-1])
         steps = ordered.states[rows], ordered.actions[rows], ordered.next_states[rows]
-        table = np.nan_to_num(tables[played[order[start]]])
-        groups.append((table, Episodes(*steps, offsets - offsets[0])))
+        first, part = played[order[start]], Episodes(*steps, offsets - offsets[0])
+        groups.append(Logged(np.nan_to_num(tables[first]), part, settings[first]))
     return groups
+
+
+def _models(levers: LoggedLevers, rounds: list[str], settings: Array) -> dict[MDP, list[int]]:
+    """Each model that was in force, with its rounds."""
+    alike: dict[bytes, list[int]] = {}
+    for i, pulled in enumerate(settings):
+        alike.setdefault(pulled.tobytes(), []).append(i)
+    models = {}
+    for listed in alike.values():
+        try:
+            models[levers.model_of(settings[listed[0]])] = listed
+        except InputError as error:
+            when = f"round {rounds[listed[0]]!r}" if rounds else "the log"
+            raise InputError(f"in {when}, {error}") from None
+    return models
 
 
 def _no_clock(heading: str, distinct: list[str], codes: Indices) -> bool:
@@ -132,8 +184,10 @@ def _episode_ids(log: Table) -> Indices:
     return episode
 
 
-def _episodes(log: Table, in_round: Indices, mdp: MDP) -> tuple[Episodes, Indices]:
-    """The episodes, checked against the model, and the first row of each."""
+def _episodes(
+    log: Table, in_round: Indices, mdp: MDP, models: Mapping[MDP, list[int]]
+) -> tuple[Episodes, Indices]:
+    """The episodes, checked against their rounds' models, and the first row of each."""
     state_names, action_names = _names(mdp)
     episode = _episode_ids(log)
     times = log.numbers("step") if "step" in log else np.arange(len(log))
@@ -179,9 +233,16 @@ def _episodes(log: Table, in_round: Indices, mdp: MDP) -> tuple[Episodes, Indice
         )
         successors = np.where(goes_on, successors, stated)
     last = acted & ~(goes_on & np.roll(acted, -1))
+    pairs, (ending, chances) = (
+        states * mdp.actions + np.maximum(actions, 0),
+        np.zeros((2, len(rows))),
+    )
+    for model, listed in models.items():
+        own = np.isin(in_round[rows], listed)
+        ending[own] = model.ending.flat[pairs[own]]
+        chances[own] = model.transitions[pairs[own], successors[own]]
     # A log may name the state that a final transition entered, which the model leaves out.
-    may_end = last & (mdp.ending[states, actions] > 0)
-    chances = mdp.transitions[states * mdp.actions + np.maximum(actions, 0), successors]
+    may_end = last & (ending > 0)
     refuse(
         acted & (successors >= 0) & (chances == 0) & ~may_end,
         lambda i: (
@@ -207,36 +268,57 @@ def _payments_in_file(file: Table, rounds: list[str], mdp: MDP) -> Array:
     amounts, states = file.numbers("payment"), file.lookup("state", state_names)
     every = np.full(len(file), -1)
     actions = file.lookup("action", action_names, blank="any") if "action" in file else every
-    if "round" in file and not rounds:
-        raise InputError(f"{file.name} has a column for round, so the log needs one too")
-    if "round" not in file and len(rounds) > 1:
-        raise InputError(f"{file.name} has no column for round, but the log has several rounds")
-    in_round = file.lookup("round", rounds, by_number=False) if "round" in file else 0 * every
-    keys = np.column_stack((in_round, states, actions))
-    repeated = np.ones(len(file), dtype=bool)
-    repeated[np.unique(keys, axis=0, return_index=True)[1]] = False
-    for row in np.flatnonzero(repeated)[:1]:
-        raise file.error(row, "an earlier row already sets this payment")
+    in_round = _rounds_of(file, rounds, "payment", states, actions)
     tables = np.zeros((max(len(rounds), 1), mdp.states, mdp.actions + 1))
     tables[np.setdiff1d(np.arange(len(tables)), in_round)] = np.nan
     tables[in_round, states, actions] = amounts
     return tables[..., :-1] + tables[..., -1:]
 
 
+def _settings_in_file(file: Table, rounds: list[str], names: Sequence[str]) -> Array:
+    """``[round, lever]``, which is NaN for a round that is not listed."""
+    file.refuse_unknown("setting", "every lever was pulled all the way", _no_clock)
+    file.refuse_unknown("round", "every episode had these settings", _no_clock)
+    levers = file.lookup("lever", names, by_number=False)
+    in_round = _rounds_of(file, rounds, "lever", levers)
+    settings = np.full((max(len(rounds), 1), len(names)), np.nan)
+    settings[in_round] = 0.0
+    settings[in_round, levers] = file.numbers("setting") if "setting" in file else 1.0
+    return settings
+
+
+def _rounds_of(file: Table, rounds: list[str], what: str, *keys: Indices) -> Indices:
+    """The round of each row. No two rows of a round may have the same ``keys``."""
+    if "round" in file and not rounds:
+        raise InputError(f"{file.name} has a column for round, so the log needs one too")
+    if "round" not in file and len(rounds) > 1:
+        raise InputError(f"{file.name} has no column for round, but the log has several rounds")
+    in_round = file.lookup("round", rounds, by_number=False) if "round" in file else 0 * keys[0]
+    repeated = np.ones(len(file), dtype=bool)
+    repeated[np.unique(np.column_stack((in_round, *keys)), axis=0, return_index=True)[1]] = False
+    for row in np.flatnonzero(repeated)[:1]:
+        raise file.error(row, f"an earlier row already sets this {what}")
+    return in_round
+
+
 def _payments_given(
-    payments: Any, rounds: list[str], mdp: MDP, table_of: Callable[[Array], Array]
+    payments: Any, rounds: list[str], mdp: MDP, table_of: Callable[[Array], Array], settings: Array
 ) -> Array:
-    def table(name: str, given: Any) -> Array:
+    """As from a file. It also fills in the ``settings`` with which an ``x`` ends."""
+
+    def table(name: str, given: Any, when: int | slice) -> Array:
         values = validate.array(name, given)
         if values.ndim == 2:
             return mdp.table(name, values)
         try:
-            return table_of(np.atleast_1d(values))
+            paid = table_of(x := np.atleast_1d(values))
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
+        settings[when] = x[len(x) - settings.shape[1] :]
+        return paid
 
     if not isinstance(payments, Mapping):
-        same = np.zeros(mdp.shape) if payments is None else table("payments", payments)
+        same = np.zeros(mdp.shape) if payments is None else table("payments", payments, np.s_[:])
         return np.broadcast_to(same, (max(len(rounds), 1), *mdp.shape))
     if not rounds:
         raise InputError("payments are given by round, so the log needs a column for round")
@@ -246,5 +328,5 @@ def _payments_given(
             index = find(str(name))
         except ValueError as error:
             raise InputError(f"payments: round {name!r} {error}") from None
-        tables[index] = table(f"payments[{name!r}]", given)
+        tables[index] = table(f"payments[{name!r}]", given, index)
     return tables

@@ -68,16 +68,17 @@ class LocalSearch:
     def continuation(self, x: Array, limits: Limits, smoothing: float) -> Design:
         """Climb at this ``smoothing``, at ever less, and then on the problem itself."""
         while smoothing > min(_LEAST_SMOOTHING, 1 / self.scales.sharpness):
-            x, smoothing = self._climb(x, limits, ROUGH, smoothing), smoothing / _RATIO
+            x, smoothing = self.ascend(x, limits, ROUGH, smoothing), smoothing / _RATIO
         return self.climb(x, limits, FAIR)
 
     def climb(self, x: Array, limits: Limits, accuracy: Accuracy) -> Design:
         """One climb on the problem itself. Under a limit on sites, it keeps to those of ``x``."""
-        design = self.judge(self._climb(x, limits, accuracy, 0.0))
+        design = self.judge(self.ascend(x, limits, accuracy, 0.0))
         self.gain = max(self.gain, design.value - self.nothing.value)
         return design
 
-    def _climb(self, x: Array, limits: Limits, accuracy: Accuracy, smoothing: float) -> Array:
+    def ascend(self, x: Array, limits: Limits, accuracy: Accuracy, smoothing: float) -> Array:
+        """The end of one climb, at any smoothing."""
         limits = limits.at_sites_of(x)
         precision = max(accuracy.gain * self.gain, self.scales.noise / 4)
         evaluate = self.objective.smoothed(smoothing, precision, self.rng)

@@ -61,7 +61,7 @@ def search(
             pool = few
         for x in starts:
             pool.add(local.judge(limits(x)))
-        return [_tidied(local, pool.best), *pool.designs[1:]]
+        return [tidied(local, pool.best), *pool.designs[1:]]
 
 
 def progress_bar(shown: bool, total: int | None = None) -> Any:
@@ -87,7 +87,7 @@ def _restart(pool: Pool, evaluations: float, runs: int) -> None:
     pool.add(local.climb(pool.best.x, pool.limits, FINAL))
 
 
-def _tidied(local: LocalSearch, best: Design) -> Design:
+def tidied(local: LocalSearch, best: Design) -> Design:
     """Withdraw what does nothing, such as a payment never collected, in ever smaller groups."""
     if best.value <= local.nothing.value + _NEGLIGIBLE * local.gain:
         return local.nothing

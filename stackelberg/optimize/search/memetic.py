@@ -42,14 +42,21 @@ class Pool:
         return self.designs[(self.local.rng.geometric(_GREED) - 1) % len(self.designs)]
 
     def add(self, design: Design) -> None:
-        better, others = self.local.better, []
+        others = []
         for other in self.designs:
-            apart = np.abs(other.x - design.x).sum() > _ALIKE * (other.x + design.x).sum()
-            if apart and (better(design, other) or better(other, design)):
+            if self._unlike(design, other):
                 others.append(other)
             elif other.value >= design.value:
                 return
         self.designs = sorted([*others, design], key=lambda one: -one.value)[:_POOL]
+
+    def is_new(self, design: Design) -> bool:
+        """Whether it is unlike every design that is as good."""
+        return all(one.value < design.value or self._unlike(design, one) for one in self.designs)
+
+    def _unlike(self, one: Design, other: Design) -> bool:
+        apart = np.abs(other.x - one.x).sum() > _ALIKE * (other.x + one.x).sum()
+        return bool(apart) and (self.local.better(one, other) or self.local.better(other, one))
 
     def climb(self, x: Array, smoothing: tuple[float, float] | None = None) -> None:
         """Add the end of a continuation from some ``smoothing`` in a range. Refine a new best."""

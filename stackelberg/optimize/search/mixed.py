@@ -14,6 +14,7 @@ from stackelberg.core.validate import Array, Mask
 from stackelberg.optimize.lbfgs import climb
 from stackelberg.optimize.mixed_limits import MixedLimits
 from stackelberg.optimize.search.continuation import FINAL, FINE, Accuracy, LocalSearch
+from stackelberg.optimize.search.crossover import search_settings
 from stackelberg.optimize.search.global_search import progress_bar, search
 from stackelberg.optimize.search.objective import Design, Objective
 from stackelberg.optimize.search.restricted import Restricted
@@ -23,6 +24,8 @@ _SETS_A_RUN = 70_000
 """A search over so many sets gets a whole run's evaluations. More is quicker, and misses more."""
 _LEAST_SHARE = 0.15
 """The least share of a run that it gets."""
+_SETTINGS_SHARE = 0.6
+"""The share of one run for a search in continuous settings alone."""
 _FEW = 3
 """Sets of more members than this are also sought by rounding."""
 _ROUNDED, _SMOOTHING = (0.5, 0.25, 0.05), (0.0, 0.1, 1.0)
@@ -57,10 +60,25 @@ def search_mixed(
         return search(objective, rng, evaluations, starts, progress, runs)
     if not limits.counted.any():
         inner = Restricted.at(objective, limits, limits.low)
-        points = list(map(inner.point, starts))
-        return list(map(inner.design, search(inner, rng, evaluations, points, progress, runs)))
+        return _search_within(inner, rng, evaluations, starts, progress, runs)
     with progress_bar(progress) as bar:
         return _MixedSearch(objective, limits, rng, evaluations, runs, bar.update).run(starts)
+
+
+def _search_within(
+    inner: Restricted,
+    rng: np.random.Generator,
+    evaluations: float,
+    starts: Sequence[Array],
+    progress: bool = False,
+    runs: int = 1,
+) -> list[Design]:
+    points = list(map(inner.point, starts))
+    if len(inner.limits.low) and not len(inner.limits.amounts.low):
+        found = search_settings(inner, rng, _SETTINGS_SHARE * evaluations, points, progress)
+    else:
+        found = search(inner, rng, evaluations, points, progress, runs)
+    return list(map(inner.design, found))
 
 
 def climb_mixed(
@@ -189,9 +207,7 @@ class _MixedSearch:
             self._keep(self._climbed(design.x, FINE))
 
     def _continuous(self, inner: Restricted, starts: list[Array]) -> list[Design]:
-        points = list(map(inner.point, starts))
-        found = search(inner, self.rng, _ANCHORING * self.evaluations, points)
-        return list(map(inner.design, found))
+        return _search_within(inner, self.rng, _ANCHORING * self.evaluations, starts)
 
     def _rounded(self) -> list[Array]:
         """Designs from climbs in which every setting is continuous."""
