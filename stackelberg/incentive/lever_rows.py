@@ -80,7 +80,7 @@ class LeverRows:
             sharing = self.owners[(self.pairs == pair) & (weights > 0)][:8]
             raise InputError(
                 f"the levers {', '.join(repr(self.names[i]) for i in sharing)} share "
-                f"{self._mdp.place(pair)}, so their settings must sum to at most 1, not {sums[pair]:g}"
+                f"{self._mdp.place(pair)}, so they must sum to at most 1, not {sums[pair]:g}"
             )
 
     def world(self, mdp: MDP, leader: Reward | None, follower: Reward | None) -> World:

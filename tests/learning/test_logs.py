@@ -34,7 +34,7 @@ def read(folder, log=LOG, payments=PAYMENTS):
         saved = payments.encode() if isinstance(payments, str) else payments
         (folder / "payments.csv").write_bytes(saved)
         payments = folder / "payments.csv"
-    return read_log(folder / "log.csv", payments, game.mdp, game.payment_map)
+    return [one[:2] for one in read_log(folder / "log.csv", payments, game.mdp, game.payment_map)]
 
 
 @pytest.mark.parametrize(
@@ -174,7 +174,7 @@ def test_a_log_of_a_gymnasium_environment(tmp_path):
             rows.append(f"{episode},{state},{action},{after},{ended}")
             state = after
     (tmp_path / "log.csv").write_text("\n".join(["episode,obs,action,next_obs,terminated", *rows]))
-    ((_, episodes),) = read_log(tmp_path / "log.csv", None, MDP.from_gymnasium(env)[0], None)
+    ((_, episodes, _),) = read_log(tmp_path / "log.csv", None, MDP.from_gymnasium(env)[0], None)
     assert len(episodes.states) == len(rows)
     assert episodes.terminated.tolist() == [True] * 30
 
