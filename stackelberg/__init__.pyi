@@ -27,6 +27,7 @@ from .finite.briefing import FiniteBriefing as FiniteBriefing
 from .finite.briefing import PayoffBriefing as PayoffBriefing
 from .finite.matrix_game import MatrixGame as MatrixGame
 from .finite.security_game import SecurityGame as SecurityGame
+from .incentive.attack_graph import AttackGraph as AttackGraph
 from .incentive.briefing import IncentiveBriefing as IncentiveBriefing
 from .incentive.briefing import PolicyBriefing as PolicyBriefing
 from .incentive.costs import Behaviour as Behaviour

@@ -77,10 +77,15 @@ class Table:
                     f"{name!r} if it is that, or add 'note' to its heading to have it ignored"
                 )
 
-    def numbers(self, name: str) -> Array:
-        """A column of finite numbers."""
-        parsed = self._parse(name, self._notation.number)
+    def numbers(self, name: str, blank: float | None = None) -> Array:
+        """A column of finite numbers. If ``blank`` is given, it stands for an empty cell."""
+        parsed = self._parse(name, _unless_empty(self._notation.number, blank))
         return np.array(parsed, dtype=np.float64).take(self._codes[name])
+
+    def texts(self, name: str) -> list[str]:
+        """A column of ids, in which a cell may be empty."""
+        parsed = self._parse(name, _unless_empty(cells.label, ""))
+        return [parsed[code] for code in self._codes[name]]
 
     def flags(self, name: str) -> Mask:
         """A column of yes and no, in which an empty cell says no."""
@@ -194,6 +199,14 @@ class Table:
                     )
             if cut[first].strip() or any(cut[place].strip() for place in wanted):
                 yield number, cut
+
+
+def _unless_empty(parse: Callable[[str], T], blank: T | None) -> Callable[[str], T]:
+    if blank is None:
+        return parse
+    return lambda cell: (
+        parse(cell) if cells.visible(cell) or isinstance(cell, cells.Formula) else blank
+    )
 
 
 def _unknown(header: Header) -> list[int]:

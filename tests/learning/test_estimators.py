@@ -89,6 +89,6 @@ def test_estimates_approach_the_exact_gradient_of_a_population(cost, method):
     if method == "published":
         value, gradient = estimator(game).sampled(x, episodes, two_sample_gradient)
     else:
-        value, *_, gradient = estimator(game).plug_in(x, episodes)
+        value, _, _, gradient, _ = estimator(game).plug_in(x, episodes)
     assert value == pytest.approx(game.value(x), abs=0.03)
     assert np.linalg.norm(gradient - game.gradient(x)) < 0.1 * np.linalg.norm(game.gradient(x))
