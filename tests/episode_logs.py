@@ -14,7 +14,8 @@ def write_log(path, game, announcements, count, seed, horizon=None):
         writer = csv.writer(file)
         writer.writerow(["round", "episode", "state", "action"])
         for number, x in enumerate(announcements):
-            episodes = sample_episodes(mdp, game.response(x), count, rng, horizon)
+            model = game.followers.population.under(np.atleast_1d(x)).mdps[0]
+            episodes = sample_episodes(model, game.response(x), count, rng, horizon)
             writer.writerows(
                 (number, episode, mdp.state_label(state), mdp.action_label(action))
                 for episode, state, action in zip(

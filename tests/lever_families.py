@@ -1,17 +1,21 @@
 """Families of games with about 40 whole levers. Each gives a game's arguments and sites to pay."""
 
+from itertools import count
+
 import numpy as np
 from lever_instances import random_levers
 from mdp_instances import random_grid, random_mdp
 from scipy import sparse
 
 from stackelberg import MDP, IncentiveGame, L1Cost, Lever
+from stackelberg.mdp.chain import Chain
 
 
 def _attack(hosts, edges, chances, costs, values, losses, retry=0.0, discount=0.95):
     """Action 0 takes what a host holds, and ends. A failed exploit ends too, unless retried."""
     tails, heads = np.array(edges).T
-    slots = np.array([np.count_nonzero(tails[:i] == tails[i]) for i in range(len(edges))]) + 1
+    taken = [count(1) for _ in range(hosts)]
+    slots = np.array([next(taken[tail]) for tail in tails])
     shape = hosts, slots.max() + 1
     rows = np.tile(tails * shape[1] + slots, 2)
     moves = np.r_[chances, retry * (1 - chances)], (rows, np.r_[heads, tails])
@@ -37,7 +41,7 @@ def _layers(rng, depth, width, fan):
     return 1 + depth * width, edges
 
 
-def layered(rng, depth=4, width=6, count=40):
+def layered(rng, depth=4, width=6, patches=40):
     """An attack graph in layers, with assets in the last. A patch makes one exploit unlikely."""
     hosts, edges = _layers(rng, depth, width, 2)
     values, losses = np.zeros((2, hosts))
@@ -47,7 +51,7 @@ def layered(rng, depth=4, width=6, count=40):
     *model, patched = _attack(hosts, edges, chances, costs, values, losses)
     levers = [
         Lever(f"patch {e}", patched(e, 0.1), rng.uniform(0.01, 0.1), True)
-        for e in rng.choice(len(edges), count, replace=False)
+        for e in rng.choice(len(edges), patches, replace=False)
     ]
     return *model, levers, [(int(h), 0) for h in rng.choice(np.arange(1, hosts - width), 3, False)]
 
@@ -122,6 +126,21 @@ def unstructured(rng):
     mdp, leader, follower = random_mdp(30, int(rng.integers(2**31)))
     levers = random_levers(mdp, 40, rng, whole=True, rewards=True)
     return mdp, leader, follower, levers, [(int(s), 1) for s in rng.choice(30, 3, replace=False)]
+
+
+def enterprise(seed, hosts=10_000, patches=1000, entries=30, **options):
+    """A large game, with several ways in. Most levers harden hosts that lie near one of them."""
+    rng = np.random.default_rng(seed)
+    mdp, leader, follower, levers, _ = meshed(rng, hosts)
+    starts = np.isin(
+        np.arange(hosts), rng.choice(np.flatnonzero(leader[:, 0] == 0), entries, False)
+    )
+    mdp = mdp.replace(initial=starts / entries)
+    near = Chain(mdp, mdp.available / mdp.available.sum(axis=1, keepdims=True)).visits()[
+        1:
+    ] * rng.lognormal(0, 1, hosts - 1)
+    chosen = [levers[i] for i in np.argsort(-near)[:patches]]
+    return IncentiveGame(mdp, 10 * leader, follower, 0.1, levers=chosen, **options)
 
 
 FAMILIES = layered, meshed, cuts, fences, bridges, unstructured

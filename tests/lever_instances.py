@@ -110,6 +110,18 @@ def brute_force(game, top=12.0, rungs=12, climbs=30):
     return max(climbed(*peak) for peak in sorted(peaks, key=lambda peak: -peak[0])[:climbs])
 
 
+def greedy(game):
+    """The value of adding the best whole lever, one at a time, for as long as one gains."""
+    x = np.zeros(game.payment_map.size)
+    value = game.value(x)
+    while len(left := np.flatnonzero(game.limits.addable(x > 0))):
+        values = game.values(x + np.eye(len(x))[left])
+        if values.max() <= value:
+            break
+        value, x[left[values.argmax()]] = values.max(), 1
+    return value
+
+
 def corridor(discount, doors=1):
     """A room with some doors to the way out, and a lever to lock each. Waiting costs 1."""
     transitions = np.zeros((2, doors + 1, 2))

@@ -32,8 +32,7 @@ class World:
         return int(self.owners[-1]) + 1
 
     def weights(self, x: Array) -> Array:
-        weights: Array = x[-self.size :][self.owners]
-        return weights
+        return np.asarray(x, dtype=np.float64)[-self.size :][self.owners]
 
     def model(self, x: Array) -> MDP:
         return self.mixture.model(self.weights(x))

@@ -36,8 +36,9 @@ class LeverTrials:
     again on all measurements so far until it asks for a new one, so they are all its state.
     """
 
-    def __init__(self, start: Array, limits: MixedLimits, iterations: int) -> None:
-        self.x = self.start = start
+    def __init__(self, start: Array, limits: MixedLimits, iterations: int, likely: Mask) -> None:
+        """``likely`` is one more set of levers to try."""
+        self.x, self.start, self.likely = start, start, likely
         self.iterations, amounts = iterations, slice(limits.settings.start)
         held = replace(limits.amounts, low=start[amounts], bound=start[amounts], max_sites=None)
         self.limits = MixedLimits.after(
@@ -87,7 +88,9 @@ class LeverTrials:
         share = _CHOOSING_PARTIAL if len(partial) else _CHOOSING
         first = Design(self.start, *measured(self.start)[:2])
         sets = SubsetSearch(self._all_whole, settle, leverage, lambda: past(share), np.inf)
-        sets.add(self._all_whole(self.start)[limits.settings] > 0, self.start)
+        for settings in (self.start[limits.settings], self.likely):
+            x = self._all_whole(np.r_[limits.amounts.low, settings])
+            sets.add(x[limits.settings] > 0, x)
         sets.run()
         x, step = max(first, sets.best.design, key=lambda one: one.value).x, _FIRST_STEP
         # A compass search, which takes the most exposed levers first.

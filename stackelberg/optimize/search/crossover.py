@@ -20,10 +20,8 @@ _SMOOTHED, _SMOOTHING = 0.4, (0.05, 0.7)
 """The share of the climbs that begin on a smoothed problem, to pass plateaus, and its range."""
 _OPENING, _FRESH = 0.4, 0.15
 """Initial designs get this share of the evaluations at first, and then this share of the turns."""
-_GREED = 0.3
-"""The chance that a crossover takes the best design, or else the next, and so on."""
 _FOREIGN, _CROSSED = 0.7, (0.1, 0.5)
-"""The chance that its other parent is a new design, and the range of the share that it gives."""
+"""The chance that a crossover's other parent is a new design, and the share that it gives."""
 _PROMISING = 0.05
 """A climb goes on if it ends within this share of the best gain."""
 _FINISHED = 3
@@ -63,7 +61,7 @@ def search_settings(
 def _crossed(pool: Pool, limits: MixedLimits, fresh: Array) -> Array:
     """One of the designs, with some settings from another. Those of one group go together."""
     rng, designs = pool.local.rng, pool.designs
-    parent = designs[(rng.geometric(_GREED) - 1) % len(designs)].x
+    parent = pool.draw().x
     other = fresh if rng.random() < _FOREIGN else designs[rng.integers(len(designs))].x
     sizes = np.maximum(np.diff(limits.rivals.indptr), 1)
     taken = rng.random(len(parent)) < rng.uniform(*_CROSSED) / sizes

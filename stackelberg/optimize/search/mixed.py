@@ -22,8 +22,8 @@ from stackelberg.optimize.search.subsets import SubsetSearch
 
 _SETS_A_RUN = 70_000
 """A search over so many sets gets a whole run's evaluations. More is quicker, and misses more."""
-_LEAST_SHARE = 0.15
-"""The least share of a run that it gets."""
+_LEAST_SHARE, _FEWEST = 0.15, 100
+"""The least that it gets, as a share of a run and in evaluations."""
 _SETTINGS_SHARE = 0.6
 """The share of one run for a search in continuous settings alone."""
 _FEW = 3
@@ -165,7 +165,7 @@ class _MixedSearch:
 
     def _subsets(self, anchor: Array, starts: list[Array], evaluations: float) -> None:
         """Search over sets, with what they leave free starting from no less than the anchor."""
-        limits, until = self.limits, self.spent + evaluations
+        limits, until = self.limits, self.spent + max(evaluations, _FEWEST)
         least = _GENEROSITY * anchor * self.loose
 
         def settle(chosen: Mask, near: Array) -> Design:
