@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import ArrayLike
 
-from stackelberg.continuous.utility import off_bounds
+from stackelberg.continuous.utility import as_columns, off_bounds
 from stackelberg.core.agent import Observation
 from stackelberg.core.boxes import bounds, units, window
 from stackelberg.core.errors import InputError
@@ -269,7 +269,7 @@ class _Part:
         points = (x, y) if self.of_y else (x,)
         try:
             if self.vectorized:
-                values = np.array(self.function(*(one.T.copy() for one in points))).T
+                values = np.array(self.function(*as_columns(self.function, *points))).T
             else:
                 values = np.array(list(map(self.function, *(one.copy() for one in points))))
             if values.dtype.kind in "fiu" and values.ndim <= 2:

@@ -19,6 +19,10 @@ _MANY, _LINEARISATIONS = 8, 6
 """From so many rows on, compiled code pays. A row that needs more linearisations is done alone."""
 
 
+def _beyond_rounding(points: Array, broken: Array, normals: Array) -> Mask:
+    return np.asarray(broken > np.abs(points) @ (_KEPT * np.abs(normals).T))
+
+
 class Projection:
     """Moves ``y`` (for limits, ``x``) to the nearest point that the constraints allow.
 
@@ -36,11 +40,18 @@ class Projection:
 
     def __call__(self, other: Array, points: Array, metric: Array | None = None) -> Array:
         """``metric`` has the length that counts as 1 along each coordinate, by default 1."""
+        if other.size > _REMEMBERED:
+            return self._all(other, points, metric)
         # Announcements are held for many rounds, and followers come to rest.
         asked = other.tobytes(), points.tobytes(), metric is None or metric.tobytes()
         if asked != self._last[0]:
             self._last = asked, self._all(other, points, metric)
         return self._last[1].copy()
+
+    def keeps(self, points: Array, broken: Array) -> bool:
+        """Whether linear constraints are ``broken`` by no more than rounding."""
+        normals = self.constraints.constant_normals
+        return normals is not None and not _beyond_rounding(points, broken, normals).any()
 
     def _all(self, other: Array, points: Array, metric: Array | None) -> Array:
         kept, constraints = self.clip(points), self.constraints
@@ -48,15 +59,17 @@ class Projection:
         if not (broken := excess(slacks, constraints.equal)).any():
             return kept
         if (normals := constraints.constant_normals) is not None:
-            broken *= broken > _KEPT * np.abs(kept) @ np.abs(normals).T
+            broken *= _beyond_rounding(kept, broken, normals)
         # Only the proportions matter, and differences need lengths that suit the box.
         metric = self._even if metric is None else metric * (self.unit / metric).min()
         rows = np.flatnonzero(broken.any(axis=1))
         if len(rows) >= _MANY and constraints.of_y and constraints.convex:
-            some = slice(None) if len(rows) == len(kept) else rows
+            some = slice(None) if (every := len(rows) == len(kept)) else rows
             moved, done = self._together(
                 other[some], points[some], kept[some], slacks[some], metric
             )
+            if every and done.all():
+                return moved
             kept[rows[done]], rows = moved[done], rows[~done]
         for row in rows:
             kept[row] = self._projected(other[row], points[row], slacks[row], metric)
@@ -90,7 +103,7 @@ class Projection:
         constraints, box = self.constraints, bounds(self.space)
         for _ in range(_LINEARISATIONS):
             normals, points = np.ascontiguousarray(constraints.normals(x, kept)), wanted.copy()
-            at = np.matvec(normals, kept) - slacks
+            at = (kept @ normals[0].T if len(normals) == 1 else np.matvec(normals, kept)) - slacks
             done = project_rows(points, metric**2, *box, normals, at, constraints.equal)
             if constraints.constant_normals is not None:
                 return points, done

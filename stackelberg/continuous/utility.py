@@ -210,7 +210,7 @@ class Utility:
     def _call(self, name: str, function: Function, x: Array, y: Array, shape: Shape) -> Array:
         """Call a user's function on copies of the points, and check the shape that it returns."""
         if self.vectorized:
-            returned = function(x.T.copy(), y.T.copy())
+            returned = function(*as_columns(function, x, y))
         else:
             returned = list(map(function, x.copy(), y.copy()))
         try:
@@ -222,6 +222,16 @@ class Utility:
                 f"the {self.player}'s {name} must give {wanted} for each point, "
                 f"not {returned if self.vectorized else returned[0]!r:.80}"
             ) from None
+
+
+def as_columns(function: Callable[..., Any], *points: Array) -> list[Array]:
+    """Copies as ``[coordinate, point]``, or read-only views for a function that ``reads_only``."""
+    if not hasattr(function, "reads_only"):
+        return [one.T.copy() for one in points]
+    views = [np.ascontiguousarray(one.T).view() for one in points]
+    for view in views:
+        view.flags.writeable = False
+    return views
 
 
 def off_bounds(space: Box, points: Array) -> Array:

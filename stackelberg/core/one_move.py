@@ -78,9 +78,10 @@ class OneMove(Stage):
         if not self._several:
             return {LEADER_ID: leader, self._names[0]: {"announced": x.copy()}}
         observations = {LEADER_ID: leader}
-        views = self.roster.views(self._y, self.teams)
+        views = self.roster.views(x, self._y, self.teams)
         for name, team, view in zip(self._names, self.teams, views, strict=True):
-            view = {"announced": self.announced.repeat(len(team.members), axis=0), **view}
+            if "announced" not in view:
+                view["announced"] = self.announced.copy()
             if team.anticipates:
                 view["best_response"] = self.roster.part(self._anticipated, team).copy()
             observations[name] = view if self.batch else {k: v[0] for k, v in view.items()}

@@ -67,8 +67,11 @@ class Roster:
         """The spaces of what a follower observes beside ``announced``."""
         return {}
 
-    def views(self, y: Array, teams: Sequence[Team]) -> list[dict[str, Array]]:
-        """What each team observes of the last moves, in new arrays."""
+    def views(self, x: Array, y: Array, teams: Sequence[Team]) -> list[dict[str, Array]]:
+        """What each team observes of the last moves, in new or read-only arrays.
+
+        Followers who are ``alike`` get their rows of ``announced`` here too.
+        """
         return [{} for _ in teams]
 
     def anticipation(self, members: Sequence[int], seeds: int) -> Anticipation | None:

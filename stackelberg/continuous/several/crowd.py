@@ -16,7 +16,7 @@ from stackelberg.continuous.several.situation import OwnUtility
 from stackelberg.core.boxes import Clip, between, bounds, units, window
 from stackelberg.core.validate import Array, Mask
 from stackelberg.optimize.complementarity import Jacobian
-from stackelberg.optimize.constrained.program import finite
+from stackelberg.optimize.constrained.program import excess, finite
 from stackelberg.optimize.problem import Rows
 from stackelberg.optimize.sampling import at_every_scale
 
@@ -31,6 +31,8 @@ class InCrowd:
 
     function: Callable[..., Any]
     announced: int
+    reads_only = True
+    """Copying a whole crowd's situations for every call would cost more than the call."""
 
     def __call__(self, situation: Array, y: Array) -> Any:
         n, end = self.announced, self.announced + len(y)
@@ -85,7 +87,10 @@ class Crowd(Players):
         self.n, self.d = leader_space.shape[0], one.shape[0]
         self.constrained, self._project = bool(self.constraints), Projection(self.constraints)
         ends = (end[self.n : self.n + self.d] for end in bounds(own.follower.leader_space))
-        self._sums = Clip(between(*ends))
+        self._sums = [end[:, None] for end in ends]
+        self._last: tuple[Array, Array, Array] = (np.zeros(0),) * 3
+        self._checked: tuple[object, bool] = None, False
+        self._clip = Clip(space)
         situations, y = self.constraints.trial_points()
         moved = situations.copy()
         moved[:, self.n : self.n + self.d] = np.roll(moved[:, self.n : self.n + self.d], 1, axis=0)
@@ -105,18 +110,27 @@ class Crowd(Players):
         """The total. A total stays as it is."""
         return y if y.shape[1] == self.d else self.weights @ y.reshape(len(y), -1, self.d)
 
-    def others(self, y: Array) -> Array:
-        """For rows, the total of all but each follower. Rounding cannot take it out of its box."""
-        others: Array = self.summary(y)[:, None] - y.reshape(len(y), -1, self.d)
-        return np.clip(others, self._sums.low, self._sums.high, out=others)
-
     def situations(self, x: Array, y: Array) -> tuple[Array, Array]:
-        """For rows: every follower's situation and own move, as ``[row and follower, ...]``."""
-        n, d, moves = self.n, self.d, y.reshape(len(y), -1, self.d)
-        each = np.empty((*moves.shape[:2], n + d + self.traits.shape[1]))
-        each[..., :n], each[..., n + d :] = x[:, None], self.traits
-        each[..., n : n + d] = self.others(y)
-        return each.reshape(-1, each.shape[2]), moves.reshape(-1, d)
+        """For rows: every follower's situation and own move, as ``[row and follower, ...]``.
+
+        They are read-only, as a round asks for the same several times.
+        """
+        n, d, (announced, moves, both) = self.n, self.d, self._last
+        if x.tobytes() != announced.tobytes() or not (y is moves or np.array_equal(y, moves)):
+            columns = np.empty((n + d + self.traits.shape[1] + d, len(y), len(self)))
+            columns[:n], columns[n + d : -d] = x.T[..., None], self._columns
+            columns[-d:] = y.reshape(len(y), -1, d).transpose(2, 0, 1)
+            others = np.subtract(self.summary(y).T[..., None], columns[-d:], out=columns[n : n + d])
+            # Rounding could take a total out of its box.
+            others.reshape(d, -1).clip(*self._sums, out=others.reshape(d, -1))
+            both = columns.reshape(len(columns), -1).T
+            self._last = x.copy(), y.copy(), both
+            both.flags.writeable = self._last[1].flags.writeable = False
+        return both[:, :-d], both[:, -d:]
+
+    @cached_property
+    def _columns(self) -> Array:
+        return self.traits.T[:, None].copy()
 
     def _conditions(self, situations: Array, y: Array, multipliers: Array) -> Array:
         slopes = self.own.follower.gradient_y(situations, y)
@@ -223,13 +237,23 @@ class Crowd(Players):
         return [order] if len(order) else []
 
     def admitted(self, x: Array, y: Array) -> Array:
-        if not self.constrained:
-            return np.reshape(self._project.clip(y.reshape(-1, self.d)), y.shape)
-        if self.coupled:
-            y = self._project.clip(y.reshape(-1, self.d)).reshape(y.shape)
-        return np.reshape(self._project(*self.situations(x, y)), y.shape)
+        kept = self._clip(y)
+        if self.constrained and not self._within(x, kept):
+            moves = self._project(self.situations(x, kept)[0], y.reshape(-1, self.d))
+            return moves.reshape(y.shape)
+        return self._last[1] if self.constrained else kept
+
+    def _within(self, x: Array, y: Array) -> bool:
+        """Whether everyone keeps to the constraints, but for rounding."""
+        situations, moves = self.situations(x, y)
+        if self._checked[0] is not self._last:
+            broken = excess(self.constraints.slacks(situations, moves), self.constraints.equal)
+            self._checked = self._last, not broken.any() or self._project.keeps(moves, broken)
+        return self._checked[1]
 
     def violation(self, x: Array, y: Array) -> Array:
+        if not self.constrained or self._within(x, y):
+            return np.zeros(len(x))
         each = self.constraints.violation(*self.situations(x, y)).reshape(len(x), -1)
         return np.asarray(each.max(axis=1))
 

@@ -49,18 +49,20 @@ class SeveralRoster(Roster):
         parts = {"others": others} | ({"trait": slice(others.stop, None)} if self.alike else {})
         return {name: Box(low[p], high[p], dtype=np.float64) for name, p in parts.items()}
 
-    def views(self, y: Array, teams: Sequence[Team]) -> list[dict[str, Array]]:
+    def views(self, x: Array, y: Array, teams: Sequence[Team]) -> list[dict[str, Array]]:
         if not isinstance(crowd := self.players, Crowd):
             ends = ((self.starts[i], self.starts[i + 1]) for (i,), _ in teams)
             return [{"others": np.concatenate([y[:, :a], y[:, b:]], axis=1)} for a, b in ends]
-        others = crowd.others(y)
-        return [
-            {
-                "others": others[:, (rows := self.rows(team))].reshape(-1, crowd.d),
-                "trait": np.tile(crowd.traits[rows], (len(y), 1)),
-            }
-            for team in teams
-        ]
+        n, d, situations = self.n, crowd.d, crowd.situations(x, y)[0]
+        views = []
+        for team in teams:
+            own = situations
+            if len(team.members) < len(self):
+                own = situations[(len(self) * np.arange(len(y))[:, None] + team.members).ravel()]
+            views.append(
+                {"announced": own[:, :n], "others": own[:, n : n + d], "trait": own[:, n + d :]}
+            )
+        return views
 
     def anticipation(self, members: Sequence[int], seeds: int) -> Anticipation:
         if len(members) == len(self):

@@ -38,16 +38,17 @@ class Situation:
         """The situation for one ``x`` or for rows of them. A whole situation stays as it is."""
         if np.shape(x)[-1:] != (self.announced,):
             return x
-        rest = [
-            np.atleast_2d(self.observation[k]) for k in ("others", "trait") if k in self.observation
-        ]
-        rows = np.atleast_2d(x)
-        if not rest or len(rest[0]) not in (1, len(rows)):
+        seen = (self.observation[name] for name in ("others", "trait") if name in self.observation)
+        parts = np.atleast_2d(x, *seen)
+        if not self.observation or len(parts[1]) not in (1, len(parts[0])):
             raise InputError(
                 "among several followers, a briefing's functions need the others' moves: give "
                 "them a row for each row observed, or rows of briefing.situation(announced)"
             )
-        whole = np.hstack([rows, *(np.broadcast_to(r, (len(rows), r.shape[1])) for r in rest)])
+        # By columns, as a user's functions take them.
+        whole, first = np.empty((len(parts[0]), sum(p.shape[1] for p in parts)), order="F"), 0
+        for part in parts:
+            whole[:, first : (first := first + part.shape[1])] = part
         return whole if np.ndim(x) == 2 else whole[0]
 
 
