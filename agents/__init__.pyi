@@ -33,3 +33,4 @@ from .leaders.naive_gradient import NaiveGradient as NaiveGradient
 from .leaders.reward_learning.leader import RewardLearningDesign as RewardLearningDesign
 from .leaders.scanning.leader import ScanningDesign as ScanningDesign
 from .leaders.tolls.design import TollDesign as TollDesign
+from .leaders.zooming.leader import ZoomingLeader as ZoomingLeader

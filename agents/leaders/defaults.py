@@ -16,9 +16,10 @@ from stackelberg.core.validate import Array
 
 
 class HiC(Proxy):
-    """``PublishedHiC`` given its three schedules, and otherwise ``TrustRegionLeader``.
+    """``PublishedHiC`` given its three schedules, and otherwise ``TrustRegionLeader``, or
+    ``ZoomingLeader`` where the briefing says that followers learn by ``trial_and_error``.
 
-    Both perturb a strategy, commit to it while the follower adapts, and learn from the payoff.
+    All perturb a strategy, commit to it while the follower adapts, and learn from the payoff.
     """
 
     def __init__(
@@ -55,6 +56,18 @@ class HiC(Proxy):
                 f"HiC lacks {' and '.join(missing)}: give step, perturbation and commitment for "
                 "the published algorithm, or no setting for one that calibrates itself"
             )
+
+    def begin(self, briefing: Any, rng: Any) -> None:
+        self._suit(briefing)
+        super().begin(briefing, rng)
+
+    def resume(self, briefing: Any, *earlier: Any) -> None:
+        self._suit(briefing)
+        super().resume(briefing, *earlier)
+
+    def _suit(self, briefing: Any) -> None:
+        if getattr(briefing, "trial_and_error", False) and "explore" in vars(self.agent):
+            super().__init__(agents.ZoomingLeader(self.start, self.explore))
 
 
 class GradientDesign(Proxy):

@@ -72,7 +72,7 @@ class Game(ABC):
     """
 
     referee_rounds: int | None = None
-    """About how many rounds a sampled referee plays for a value. By default it goes by the run."""
+    """A sampled referee plays one to two times so many rounds. By default it goes by the run."""
 
     def __init__(
         self,

@@ -20,11 +20,11 @@ from stackelberg.core.validate import Array
 
 _COPIES = 8
 """Copies that adapt apart. More measure the error better, and leave each less time to adapt."""
-_ROUNDS, _STEPS, _FEWEST = 4_000, 60_000, 64
-"""After a short run an estimate plays so many rounds, or as many as fill so many steps, but no
+_ROUNDS, _STEPS, _FEWEST = 4_000, 80_000, 16
+"""An estimate plays so many rounds, or as many as fill so many of the followers' steps, but no
 fewer than the last. After a long run it plays half as many as the run."""
 _LOOKS = 5
-"""Until followers settle they adapt twice as long each time, and are scored at most so often."""
+"""Followers are scored each time that their adapting has doubled, at most so often."""
 _DRIFT = 2.5
 """A change of so many standard errors between two looks shows that followers are still learning."""
 _SLIGHT = 1e-3
@@ -78,15 +78,21 @@ class SampledReferee:
         self.seed, self.hidden, self.played = seed, hidden, (rounds, steps)
 
     def estimate(self, x: Array) -> Estimate:
-        """Adapt and score in turn, until two looks agree. Only the last one counts."""
+        """Adapt and score in turn, until two looks agree. Only the last one counts.
+
+        One copy does most of the adapting, and makes up for a run that was too short to learn in.
+        Before each look it splits into several, whose differences give the error.
+        """
         with self._trial(x) as trial:
-            share = self._budget(trial) / _COPIES
-            copies = [trial.fork(self.followers) for _ in range(_COPIES)]
-            scored, last = math.ceil(share / 4), None
+            budget, first, last = self._budget(trial), trial.fork(self.followers), None
+            lead = max(budget - self.played[0], budget / 4)
             for look in range(_LOOKS):
+                trial.play(first, math.ceil(lead * 2 ** max(look - 2, -1)))
+                share = budget / _COPIES / (1 if look else 2)
+                copies = [trial.fork(first) for _ in range(_COPIES)]
                 for followers in copies:
-                    trial.play(followers, math.ceil(share / 5 * 2**look))
-                score = trial.score(copies, scored if look else math.ceil(scored / 2))
+                    trial.play(followers, math.ceil(0.4 * share))
+                score = trial.score(copies, math.ceil(0.3 * share))
                 if last is not None:
                     drift = np.abs(score.means - last.means)
                     chance = _DRIFT * np.hypot(score.errors, last.errors)
@@ -115,7 +121,7 @@ class SampledReferee:
             return self.game.referee_rounds
         rounds, steps = self.played
         if not rounds:
-            trial.play(trial.fork(self.followers), rounds := _COPIES)
+            trial.play(trial.fork(self.followers), rounds := 4)
             steps = trial.env.stage.steps
         return max(self.played[0] / 2, min(_ROUNDS, _STEPS * rounds / steps), _FEWEST)
 

@@ -32,7 +32,7 @@ class Stage(ABC):
     acting: Sequence[str] = ()
     """The followers whose next actions count. It is empty when the leader is to announce."""
     steps = 0
-    """How many steps the followers have taken in the run."""
+    """The steps of the run so far. In a simulator each follower's count apart."""
     announced: Array
 
     @abstractmethod

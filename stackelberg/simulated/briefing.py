@@ -4,7 +4,14 @@ from typing import Any
 
 from gymnasium.spaces import Box, Space
 
-from stackelberg.core.briefing import Briefing
+from stackelberg.core.briefing import Briefing, LeaderBriefing
+
+
+class RuleBriefing(LeaderBriefing):
+    """For the leader of a simulator."""
+
+    trial_and_error: bool
+    """The followers explore, so payoffs are noisy, come late, and may jump with ``x``."""
 
 
 class SimulatorBriefing(Briefing):

@@ -1,26 +1,31 @@
 """The stage of a simulated game: one episode of the simulator in each round."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from math import isfinite, nan
 from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete, Space
 
 from stackelberg.core import validate
+from stackelberg.core.agent import Observation
 from stackelberg.core.errors import InputError
 from stackelberg.core.roster import LEADER_ID, follower_id
 from stackelberg.core.stage import Extras, Observations, Rewards, Stage
 from stackelberg.core.streams import Streams
 from stackelberg.core.validate import Array
 from stackelberg.simulated import spaces
-from stackelberg.simulated.simulator import as_parallel, close, unpacked
+from stackelberg.simulated.simulator import as_parallel, close, started, wrong_return
 
 MOST_STEPS = 100_000
 """Without a ``horizon``, an episode that outlasts this is taken never to end."""
+LENGTH = Box(0, np.inf, (1,), dtype=np.float64)
+"""The leader observes how many steps the last episode took."""
 _SEEDS = 256
 """The episodes' seeds are drawn so many at a time."""
+_PLAIN = frozenset({float, int, bool, np.float64, np.float32, np.int64})
+_MOST_TYPED = 10_000
 _NO, _YES = np.int64(0), np.int64(1)
 
 
@@ -60,34 +65,40 @@ def agents_of(env: Any) -> dict[Any, tuple[Space[Any], Space[Any]]]:
     return found
 
 
+def _numbers(space: Space[Any]) -> range:
+    """The points of a ``Discrete`` space, which are checked far faster than any others."""
+    return range(space.start, space.start + space.n) if isinstance(space, Discrete) else range(0)
+
+
 class _Place:
     """One of the simulator's agents, as a follower."""
 
     def __init__(self, index: int, agent: Any, actions: Space[Any], seen: Space[Any]) -> None:
         self.name, self.agent, self.action_space = follower_id(index), agent, actions
-        self.admit = spaces.admitter(f"the action of {agent}", actions)
-        self.spaces = spaces.view_spaces(actions, seen)
+        self.spaces, self.numbers = spaces.view_spaces(actions, seen), _numbers(actions)
         self.masks = self.spaces.get("action_mask")
-        self.whole = seen.dtype.type if isinstance(seen, Discrete) else None
+        self.typed = {n: np.dtype(seen.dtype).type(n) for n in _numbers(seen)[:_MOST_TYPED]}
+        """Observations that are plain ints, in the type that their space declares."""
         self.absent = {"observation": spaces.placeholder(seen), **dict.fromkeys(spaces.FLAGS, _NO)}
         if self.masks is not None:
             self.absent["action_mask"] = spaces.full_mask(self.masks)
-        self.view = self.idle = self.ready = self.absent
-        """What it observes: now, before it joins, and on its turn but for the simulator's part."""
+        self.ready = self.absent
+        """What it observes on its turn, but for the simulator's part."""
         self.played: list[Any] = []
 
-    def show(self, seen: Any, info: Any) -> None:
-        """Give it a new observation, and the turn."""
-        self.view = view = self.ready.copy()
-        if type(seen) is not int and spaces.holds_nan(seen):
+    def view(self, seen: Any, info: Any) -> Observation:
+        """What it observes on its turn."""
+        view, mask = self.ready.copy(), info.get("action_mask") if info else None
+        if type(seen) is int:
+            view["observation"] = self.typed.get(seen, seen)
+        elif spaces.holds_nan(seen):
             raise InputError(f"the observation of {self.agent} holds NaN")
-        view["observation"] = self.whole(seen) if self.whole else seen
-        if self.masks is not None:
-            mask = seen.get("action_mask") if isinstance(seen, dict) else None
-            if mask is None and info:
-                mask = info.get("action_mask")
-            if mask is not None:
-                view["action_mask"] = spaces.checked_mask(self.masks, mask)
+        else:
+            view["observation"] = seen
+            mask = seen.get("action_mask", mask) if isinstance(seen, dict) else mask
+        if mask is not None and self.masks is not None:
+            view["action_mask"] = spaces.checked_mask(self.masks, mask)
+        return view
 
 
 class Episode(Stage):
@@ -102,30 +113,33 @@ class Episode(Stage):
         self._places = {
             agent: _Place(index, agent, *own) for index, (agent, own) in enumerate(agents.items())
         }
-        self.spaces = {LEADER_ID: (leader_space, {})}
+        self.spaces = {LEADER_ID: (leader_space, {"observation": LENGTH})}
         self.spaces |= {one.name: (one.action_space, one.spaces) for one in self._places.values()}
         self.unpaid = dict.fromkeys(self.spaces, 0.0)
         self.unpaid[LEADER_ID] = np.broadcast_to(0.0, 1) if batch else 0.0
         self._env: Any = None
         self._seeds: list[int] = []
+        self._agents: list[Any] | None = None
 
     def reset(self, rng: Streams, hidden: Mapping[str, Any], x: Array) -> None:
         self.close()
         self._rng, self._seeds, self.acting = rng.generators[0], [], ()
-        self.steps, self._time = 0, -1
+        self.steps, self._time, self._length = 0, -1, 0
         self._announce(x)
-        for place in self._places.values():
-            place.view = place.idle
+        self._views = self._idle.copy()
 
     def _announce(self, x: Array) -> None:
         """Everyone is shown the same array, which is therefore read-only."""
         self.announced, self._key = x, x.tobytes()
         shown = np.broadcast_to(x.copy(), x.shape)
         self._x = shown[0]
-        self._shown = shown if self.batch else self._x
+        self._idle = {LEADER_ID: self._leaders_view(shown if self.batch else self._x)}
         for place in self._places.values():
-            place.idle = {"announced": self._x, **place.absent}
-            place.ready = {**place.idle, "acting": _YES}
+            self._idle[place.name] = idle = {"announced": self._x, **place.absent}
+            place.ready = {**idle, "acting": _YES}
+
+    def _leaders_view(self, x: Array) -> Observation:
+        return {"announced": x, "observation": np.array(self._length, float, ndmin=x.ndim)}
 
     def begin(self, x: Array) -> None:
         self._time, self._earned, rules = 0, 0.0, self.rules
@@ -139,10 +153,12 @@ class Episode(Stage):
             rules.configure(self._given, self._x.copy())
         # Every episode gets a seed, as many simulators take reset(seed=None) to mean "any".
         self._seeds = self._seeds or self._rng.integers(2**31, size=_SEEDS).tolist()
-        observations, infos = unpacked("reset", self._env.reset(seed=self._seeds.pop()), 2)
+        observations, infos = started(self._env, self._seeds.pop())
         for place in self._places.values():
-            place.view, place.played = place.idle, []
-        self._seat(self._env.agents, observations, infos)
+            place.played = []
+        self._views = self._idle.copy()
+        self._seat(self._env.agents)
+        self._show(observations, infos)
         if not self.acting:
             raise InputError("the simulator has no agents after reset()")
 
@@ -161,68 +177,79 @@ class Episode(Stage):
             raise InputError(f"the simulator's agent {agent!r} is not among its possible_agents")
         return self._places[agent]
 
-    def _seat(self, agents: Sequence[Any], observations: Any, infos: Any) -> None:
+    def _seat(self, agents: Sequence[Any]) -> None:
         """Give the turn to these agents."""
-        self._live = list(map(self._place, agents))
-        self._agents, self.acting = list(agents), [place.name for place in self._live]
+        if agents != self._agents:
+            self._agents, self._live = list(agents), list(map(self._place, agents))
+            self._names = [place.name for place in self._live]
+        self.acting = self._names
+
+    def _show(self, observations: Any, infos: Any) -> None:
         for place in self._live:
-            if place.agent not in observations:
-                raise InputError(f"the simulator gave no observation to its agent {place.agent!r}")
-            place.show(observations[place.agent], infos.get(place.agent))
+            if (agent := place.agent) not in observations:
+                raise InputError(f"the simulator gave no observation to its agent {agent!r}")
+            self._views[place.name] = place.view(observations[agent], infos.get(agent))
 
     def step(self, actions: Mapping[str, Any]) -> tuple[Rewards, Extras]:
-        env, rules, time, moves = self._env, self.rules, self._time, {}
-        for place in self._live:
-            moves[place.agent] = move = place.admit(actions.get(place.name))
+        env, rules, time, live, moves = self._env, self.rules, self._time, self._live, {}
+        for place in live:
+            move = actions.get(place.name)
+            if type(move) is not int or move not in place.numbers:
+                move = spaces.admit(f"the action of {place.agent}", place.action_space, move)
+            moves[place.agent] = move
             place.played.append(move)
-        observations, paid, ended, cut, infos = unpacked("step", env.step(moves), 5)
-        rewards = self.unpaid.copy()
+        returned = env.step(moves)
+        try:
+            observations, paid, ended, cut, infos = returned
+        except (TypeError, ValueError):
+            raise wrong_return("step", returned) from None
+        rewards, places = self.unpaid.copy(), self._places
         for agent, reward in paid.items():
-            if agent in self._places:
-                if type(reward) is not float or not math.isfinite(reward):
+            if agent in places:
+                if type(reward) not in _PLAIN or not isfinite(reward):
                     reward = _number(f"the reward of {agent}", reward)
-                rewards[self._places[agent].name] = reward
-        earned = rules.leader_reward(
-            self._x, Step(observations, moves, paid, infos, ended, cut, time)
-        )
-        if type(earned) is not float or not math.isfinite(earned):
+                rewards[places[agent].name] = float(reward)
+        step = Step(observations, moves, paid, infos, ended, cut, time)
+        earned = rules.leader_reward(self._x, step)
+        if type(earned) not in _PLAIN or not isfinite(earned):
             earned = _number("what leader_reward returns", earned)
-        self._earned += earned
-        changed = any(ended.values()) or any(cut.values()) or env.agents != self._agents
-        if changed or time + 1 == rules.horizon:
-            self._reseat(observations, ended, cut, infos)
-        else:
-            for place in self._live:
-                place.show(observations[place.agent], infos.get(place.agent))
-        if not self.acting:
-            self.steps += time + 1
-            rewards[LEADER_ID] = np.array([self._earned]) if self.batch else self._earned
-        elif time + 1 == MOST_STEPS and rules.horizon is None:
+        self._earned += float(earned)
+        self.steps += len(live)
+        time += 1
+        flagged = True in ended.values() or True in cut.values()
+        if flagged or env.agents != self._agents or time == rules.horizon:
+            if not (staying := self._staying(step, [] if time == rules.horizon else env.agents)):
+                self.acting = ()
+                if time != self._length:
+                    self._length, shown = time, self._idle[LEADER_ID]["announced"]
+                    self._idle[LEADER_ID] = self._views[LEADER_ID] = self._leaders_view(shown)
+                rewards[LEADER_ID] = np.array([self._earned]) if self.batch else self._earned
+                return rewards, None
+            self._seat(staying)
+        self._show(observations, infos)
+        if time == MOST_STEPS and rules.horizon is None:
             raise InputError(
                 f"the episode has not ended after {MOST_STEPS:,} steps. Give the game a horizon, "
                 "at which episodes are cut short"
             )
-        else:
-            self._time = time + 1
+        self._time = time
         return rewards, None
 
-    def _reseat(self, observations: Any, ended: Any, cut: Any, infos: Any) -> None:
-        """An agent has left if the simulator flags it, or no longer lists it."""
-        listed, out_of_time = self._env.agents, self._time + 1 == self.rules.horizon
-        staying = [] if out_of_time else [a for a in listed if not (ended.get(a) or cut.get(a))]
+    def _staying(self, step: Step, listed: Sequence[Any]) -> list[Any]:
+        """The listed agents that are not flagged. The others are shown their last observation."""
+        ended, cut, views = step.terminations, step.truncations, self._views
+        staying = [agent for agent in listed if not (ended.get(agent) or cut.get(agent))]
         for place in self._live:
             if (agent := place.agent) not in staying:
-                last = observations.get(agent)
-                place.show(place.view["observation"] if last is None else last, None)
-                truncated = not ended.get(agent) and (cut.get(agent) or agent in listed)
-                place.view |= {"acting": _NO, "truncated" if truncated else "terminated": _YES}
-        self._seat(staying, observations, infos)
+                last = step.observations.get(agent)
+                view = place.view(views[place.name]["observation"] if last is None else last, None)
+                truncated = not ended.get(agent) and (cut.get(agent) or agent in self._env.agents)
+                view["acting"], view["truncated" if truncated else "terminated"] = _NO, _YES
+                views[place.name] = view
+        return staying
 
     def observations(self) -> Observations:
-        observations = {LEADER_ID: {"announced": self._shown}}
-        for place in self._places.values():
-            observations[place.name] = place.view
-        return observations
+        return self._views.copy()
 
     def response(self) -> Array:
         means = [spaces.mean_action(one.action_space, one.played) for one in self._places.values()]
@@ -239,11 +266,9 @@ class Episode(Stage):
 
 def _number(name: str, given: Any) -> float:
     try:
-        if isinstance(given, str):
-            raise TypeError
         number = float(given.item() if isinstance(given, np.ndarray) else given)
     except (TypeError, ValueError):
-        number = math.nan
-    if not math.isfinite(number):
+        number = nan
+    if not isfinite(number):
         raise InputError(f"{name} must be a finite number, not {given!r:.80}")
     return number

@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike
 
 from stackelberg.core import validate
 from stackelberg.core.boxes import flat_box, window
-from stackelberg.core.briefing import LeaderBriefing
 from stackelberg.core.errors import InputError
 from stackelberg.core.game import Game, Outcome
 from stackelberg.core.roster import Roster
@@ -21,8 +20,8 @@ from stackelberg.core.sampled import Estimate, estimate_value
 from stackelberg.core.streams import Streams
 from stackelberg.core.validate import Array
 from stackelberg.simulated import spaces
-from stackelberg.simulated.briefing import SimulatorBriefing
-from stackelberg.simulated.episode import Episode, Rules, Step, agents_of
+from stackelberg.simulated.briefing import RuleBriefing, SimulatorBriefing
+from stackelberg.simulated.episode import LENGTH, Episode, Rules, Step, agents_of
 from stackelberg.simulated.simulator import as_parallel, close
 
 
@@ -36,10 +35,10 @@ class SimulatedGame(Game):
             episode. ``make_env`` is then called once a run, and needs no argument.
         horizon: the number of steps after which an episode is cut short.
         project: limits on ``x`` other than its box, as in ``Game``.
-        referee_rounds: about how many episodes the referee plays for a value.
+        referee_rounds: the referee plays one to two times so many episodes for a value.
     """
 
-    briefings = (LeaderBriefing, SimulatorBriefing)
+    briefings = (RuleBriefing, SimulatorBriefing)
     exact_referee = False
 
     def __init__(
@@ -75,7 +74,7 @@ class SimulatedGame(Game):
         self.follower_space = Box(-np.inf, np.inf, (max(size, 1),), dtype=np.float64)
 
     def leader_briefing(self, coupled: bool) -> dict[str, Any]:
-        return {}
+        return {"trial_and_error": True}
 
     def follower_briefing(self) -> dict[str, Any]:
         return self.roster().briefing(0)
@@ -87,10 +86,10 @@ class SimulatedGame(Game):
         return Episode(self.rules, self.leader_space, self.agents, batch)
 
     def observed(self) -> dict[str, Box]:
-        return {}
+        return {"observation": LENGTH}
 
     def observation_of(self, response: Any) -> dict[str, Any]:
-        raise InputError("the leader of a simulated game observes no response, only its reward")
+        return super().observation_of([0] if response is None else response)
 
     def play(self, x: Array, y: Array, rng: Streams, hidden: Mapping[str, Any]) -> Outcome:
         raise InputError("a round of a simulated game takes many steps: use StackelbergEnv")

@@ -46,19 +46,30 @@ class _Sole:
         return self.env.observation_space
 
     def reset(self, seed: int) -> tuple[dict[str, Any], ...]:
-        observation, info = unpacked("reset", self.env.reset(seed=seed), 2)
+        observation, info = started(self.env, seed)
         return {_SOLE: observation}, {_SOLE: info}
 
     def step(self, actions: dict[str, Any]) -> tuple[dict[str, Any], ...]:
-        seen, reward, ended, cut, info = unpacked("step", self.env.step(actions[_SOLE]), 5)
+        returned = self.env.step(actions[_SOLE])
+        try:
+            seen, reward, ended, cut, info = returned
+        except (TypeError, ValueError):
+            raise wrong_return("step", returned) from None
         return {_SOLE: seen}, {_SOLE: reward}, {_SOLE: ended}, {_SOLE: cut}, {_SOLE: info}
 
     def close(self) -> None:
         self.env.close()
 
 
-def unpacked(method: str, returned: Any, count: int) -> Any:
-    if not isinstance(returned, (tuple, list)) or len(returned) != count:
-        parts = "observations, " + "rewards, terminations, truncations, " * (count > 2) + "infos"
-        raise InputError(f"the simulator's {method}() must return {parts}, not {returned!r:.80}")
+def started(env: Any, seed: int) -> Any:
+    """The observations and infos of a new episode."""
+    if not isinstance(returned := env.reset(seed=seed), tuple | list) or len(returned) != 2:
+        raise wrong_return("reset", returned)
     return returned
+
+
+def wrong_return(method: str, returned: object) -> InputError:
+    parts = "observations" + ", rewards, terminations, truncations" * (method == "step")
+    return InputError(
+        f"the simulator's {method}() must return {parts} and infos, not {returned!r:.80}"
+    )

@@ -1,8 +1,7 @@
 """Checking and summarising actions, observations and masks, in any of Gymnasium's spaces."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,32 +21,22 @@ def view_spaces(actions: Space[Any], seen: Space[Any]) -> dict[str, Space[Any]]:
     return view if (masks := mask_space(actions)) is None else view | {"action_mask": masks}
 
 
-def admitter(name: str, space: Space[Any]) -> Callable[[Any], Any]:
-    """A function from a follower's action to what the simulator gets. A box clips it."""
-    if isinstance(space, Discrete):
-        return partial(_admit_number, name, space, int(space.start), int(space.start + space.n))
-    return partial(_admit, name, space)
-
-
-def _admit_number(name: str, space: Discrete, first: int, end: int, action: Any) -> int:
-    if type(action) is int and first <= action < end:
-        return action
-    return int(_admit(name, space, action))
-
-
-def _admit(name: str, space: Space[Any], action: Any) -> Any:
+def admit(name: str, space: Space[Any], action: Any) -> Any:
+    """A follower's action as the simulator gets it. A box clips it."""
     if isinstance(space, Box):
         if type(action) is not np.ndarray or action.shape != space.shape or holds_nan(action):
             action = validate.array(name, action, space.shape)
         clipped = np.minimum(np.maximum(action, space.low), space.high)
         return np.asarray(clipped if space.dtype.kind == "f" else clipped.round(), space.dtype)
     if isinstance(space, Dict) and isinstance(action, Mapping) and action.keys() == space.keys():
-        return {key: _admit(name, part, action[key]) for key, part in space.items()}
+        return {key: admit(name, part, action[key]) for key, part in space.items()}
     if isinstance(space, Tuple) and isinstance(action, Sequence) and len(action) == len(space):
-        return tuple(_admit(name, *pair) for pair in zip(space, action, strict=True))
+        return tuple(admit(name, *pair) for pair in zip(space, action, strict=True))
     if not space.contains(action):
         raise InputError(f"{name} must be in {space}, not {action!r:.80}")
-    return np.asarray(action, space.dtype) if isinstance(action, list) else action
+    if isinstance(space, Discrete):
+        return int(action)
+    return np.array(action, space.dtype) if isinstance(action, list | np.ndarray) else action
 
 
 def holds_nan(value: Any) -> bool:
@@ -88,7 +77,9 @@ def full_mask(masks: Space[Any]) -> Any:
         return tuple(map(full_mask, masks))
     if isinstance(masks, Dict):
         return {key: full_mask(part) for key, part in masks.items()}
-    return np.broadcast_to(np.int8(1), masks.shape or ())
+    mask = np.ones(masks.shape or (), np.int8)
+    mask.flags.writeable = False
+    return mask
 
 
 def checked_mask(masks: Any, given: Any) -> Any:

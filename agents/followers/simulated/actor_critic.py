@@ -19,12 +19,12 @@ _FEWEST, _MOST, _GROWTH = 24, 2_000, 4.0
 moved. Small batches adapt soon, and large ones settle closely."""
 _EPISODES = 2
 """It also waits for so many whole episodes, unless they are longer than the largest batch."""
-_TRACE = 0.9
+_TRACE = 0.95
 """λ of generalised advantage estimation. More trusts the critic less, and is noisier."""
-_RIDGE, _MEMORY = 0.03, 0.6
+_RIDGE, _MEMORY = 0.2, 0.6
 """The penalty on all weights but the constant's, and the share of its data that the critic keeps
 from one batch to the next."""
-_STEP, _KL = 1.5, 0.15
+_STEP, _KL = 1.2, 0.06
 """The natural gradient's step, and the most by which it may change the policy, in nats."""
 _WIDEST, _NARROWEST = 0.5, 0.06
 """The deviation of a real action, in half widths of its box: when all is new, and at last."""

@@ -26,10 +26,6 @@ _LEAST_DRIFT = 0.02
 _WORK, _REPLAN = 2_000, 50
 """It plans again once the steps since have earned the work, at so many backups each, and have
 added one part in so many to its age."""
-_DITHER = 0.3
-"""Its chance of a random action is this over the root of its age."""
-_LEISURE = 200
-"""By so many steps for each pair it has time to doubt those that have always done the same."""
 _FEW = 6
 """A mask of up to so many actions is part of the state. Longer ones could make too many states."""
 
@@ -69,13 +65,14 @@ class QLearner(Follower):
         self.shifts, self.unmasked = Shifts(briefing.leader_space), np.ones(count, np.int8)
         self.states: dict[Hashable, int] = {}
         self.pairs = np.zeros((4, count), q_table.PAIR)
-        self.links, self.used = np.zeros(16, q_table.LINK), 1
+        self.outcomes, self.used = np.zeros(16, q_table.OUTCOME), 1
         self.gamma, self.exploring = min(self.discount, 1 - _IMPATIENCE), True
         self.time = self.longest = self.limit = 0
         """Its steps in this episode, in the longest one, and by the time limit if it knows one."""
         self.age = self.planned = self.due = 0.0
         """Its steps since the announcement last moved far: now, at the last plan, at the next."""
-        self.values = np.zeros((1, len(self.pairs), 2))
+        self.optimism = np.zeros(3)
+        self.values, self.row = np.zeros((1, len(self.pairs), 2)), 0
 
     def act(self, observation: Observation) -> Any:
         if not self.time:
@@ -85,11 +82,9 @@ class QLearner(Follower):
         if self.age >= self.due:
             self._plan()
         row = min(self.limit - self.time - 1, self.row) if self.limit > self.time else self.row
-        luck = self.rng.random(len(self.mask) + 1)
-        mode = self.exploring and 1 + (luck[-1] * math.sqrt(self.age + 1) < _DITHER)
         self.action = q_table.choose(
-            self.pairs, self.links, self.state, self.mask, self.values[row], self.best[row],
-            self.gamma, self.scale, self.leisure, luck, int(mode),
+            self.pairs, self.outcomes, self.state, self.mask, self.values[row], self.untried[row],
+            self.gamma, self.scale, self.rng.random(len(self.mask)), self.exploring,
         )  # fmt: skip
         sizes = self.actions.sizes
         picks: Any = np.unravel_index(self.action, sizes) if len(sizes) > 1 else [self.action]
@@ -101,10 +96,17 @@ class QLearner(Follower):
             after = self._locate(observation)
         else:
             after = self._ending(bool(observation["truncated"]))
-        if self.used == len(self.links):
-            self.links = np.concatenate([self.links, np.zeros_like(self.links)])
+        if self.used == len(self.outcomes):
+            self.outcomes = np.concatenate([self.outcomes, np.zeros_like(self.outcomes)])
         self.used = q_table.learn(
-            self.pairs, self.links, self.used, state, self.action, reward, after
+            self.pairs,
+            self.outcomes,
+            self.used,
+            state,
+            self.action,
+            float(reward),
+            after,
+            self.optimism,
         )
 
     def exploit(self) -> None:
@@ -143,25 +145,33 @@ class QLearner(Follower):
                 "action. Use ActorCritic(), or a coarser observation"
             )
         self.pairs = np.concatenate([self.pairs, np.zeros_like(self.pairs)])
+        self.values = np.concatenate([self.values, np.zeros_like(self.values)], axis=1)
         self.due = 0.0
 
     def _doubt(self, drift: float) -> None:
         known = self.pairs[: len(self.states)]
         known["drift"] += drift
+        self.outcomes["drift"][: self.used] += drift
         self.age = self.planned = min(self.age, known.size / drift)
         self.due = 0.0
 
     def _plan(self) -> None:
         known, room = self.pairs[: len(self.states)], len(self.pairs)
+        kept = (self.planned + known.size) / (self.age + known.size)
+        q_table.review(
+            known.ravel(), self.outcomes, self.values[self.row], self.gamma, kept,
+            self.age / known.size, self.optimism,
+        )  # fmt: skip
+        self.scale = float(self.optimism[0])
         depth = min(self.limit or _DEEPEST, _DEEPEST)
         rows = min(depth, max(2, _MOST_VALUES // room)) if self.limit else 2
-        if self.values.shape[:2] != (rows, room):
+        if len(self.values) != rows:
             self.values = np.zeros((rows, room, 2))
-        self.best, self.leisure = np.zeros(rows), min(1.0, self.age / (_LEISURE * known.size))
-        kept = (self.planned + known.size) / (self.age + known.size)
-        self.row, self.scale, work = q_table.plan(
-            known, self.links, self.values, self.best, depth, self.gamma, kept, self.leisure
+        self.untried = np.zeros(rows)
+        steps = q_table.iterate(
+            known, self.outcomes, self.values, self.untried, depth, self.gamma, self.scale
         )
+        self.row, work = min(steps, rows) - 1, steps * max(known.size, self.used)
         self.planned, self.due = self.age, self.age + max(work / _WORK, self.age / _REPLAN)
 
 
@@ -170,6 +180,8 @@ def _countable(actions: Actions) -> bool:
 
 
 def _key(seen: Any) -> Hashable:
+    if type(seen) is np.int64:
+        return int(seen)
     if isinstance(seen, np.ndarray):
         return seen.tobytes()
     if isinstance(seen, dict):
