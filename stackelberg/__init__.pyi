@@ -27,6 +27,7 @@ from .finite.briefing import FiniteBriefing as FiniteBriefing
 from .finite.briefing import PayoffBriefing as PayoffBriefing
 from .finite.matrix_game import MatrixGame as MatrixGame
 from .finite.security_game import SecurityGame as SecurityGame
+from .flat_env import FlatEnv as FlatEnv
 from .incentive.attack_graph import AttackGraph as AttackGraph
 from .incentive.briefing import IncentiveBriefing as IncentiveBriefing
 from .incentive.briefing import PolicyBriefing as PolicyBriefing
@@ -62,6 +63,8 @@ from .single_agent import SingleAgentEnv as SingleAgentEnv
 from .sweeps.api import Sweep as Sweep
 from .sweeps.api import load_sweep as load_sweep
 from .sweeps.api import sweep as sweep
+from .sweeps.reporting.comparison import Comparison as Comparison
+from .sweeps.reporting.comparison import compare as compare
 from .sweeps.reporting.ranking import standings as standings
 from .sweeps.storing.saved import SavedResult as SavedResult
 from .traffic.planner import DriversBriefing as DriversBriefing

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from stackelberg.core.errors import InputError
-from stackelberg.sweeps.api import Sweep, load_sweep, sweep
+from stackelberg.sweeps.api import FORMATS, Sweep, load_sweep, sweep
 from stackelberg.sweeps.messages import SweepWarning
 from stackelberg.sweeps.reading.modules import own_imports
 from stackelberg.sweeps.reading.parameters import REQUIRED, Typed
@@ -54,7 +54,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _command(parser: argparse.ArgumentParser, options: argparse.Namespace) -> int:
     if options.redraw is not None:
         saved = load_sweep(options.redraw, options.scenario)
-        saved.plot(options.out)
+        saved.plot(options.out, options.format)
         return _show(saved, Path(options.out or options.redraw))
     if options.scenario is None:
         _print(f"{parser.format_help()}\n{_catalogue()}")
@@ -72,7 +72,7 @@ def _command(parser: argparse.ArgumentParser, options: argparse.Namespace) -> in
         address=options.address,
         time_limit=options.time_limit,
         value_gap=options.value_gap,
-        plots=not options.no_plots,
+        plots=not options.no_plots and options.format,
         progress=not options.quiet,
     )
     return _show(saved, saved.path)
@@ -123,8 +123,9 @@ def _parser() -> argparse.ArgumentParser:
     add("--address", help="join a Ray cluster: auto, or host:port")
     add("--time-limit", type=float, metavar="SECONDS", help="fail a run that takes longer")
     add("--value-gap", action="store_true", help="report how far each run is below solve's value")
+    add("--format", choices=FORMATS, default="png", help="of the plots (default: png)")
     add("--no-plots", action="store_true", help="save the results without drawing them")
-    add("--quiet", action="store_true", help="show no progress bar")
+    add("--quiet", action="store_true", help="show no progress bars")
     add(
         "--redraw",
         metavar="FOLDER",

@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[1]
 LAYERS = [
     "scenarios cli",
     "sweeps",
-    "best_design live single_agent checks",
+    "best_design live single_agent flat_env checks",
     "agents",
     "commitments",
     "learning",

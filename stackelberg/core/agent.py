@@ -1,6 +1,7 @@
 """The base classes of every strategy."""
 
 import inspect
+import reprlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
@@ -26,6 +27,10 @@ class Agent(ABC):
     needs: tuple[str, ...] = ()
     """The briefing fields and observations that it reads. A game that lacks one is refused."""
 
+    def __repr__(self) -> str:
+        given = (f"{name}={_brief(value)}" for name, value in chosen_settings(self).items())
+        return f"{type(self).__name__}({', '.join(given)})"
+
     def begin(self, briefing: Any, rng: Any) -> None:  # noqa: B027
         """Start a run. ``rng`` is a NumPy Generator, or ``Streams`` if the agent is batched.
 
@@ -48,6 +53,27 @@ class Agent(ABC):
         There the names of a follower's begin with ``follower_``.
         """
         return {}
+
+
+def chosen_settings(agent: Agent) -> dict[str, Any]:
+    """The arguments that an agent keeps under their own names, and that are not the defaults."""
+    chosen = {}
+    for name, parameter in inspect.signature(type(agent)).parameters.items():
+        value, default = (
+            one.tolist() if hasattr(one, "tolist") else one
+            for one in (getattr(agent, name, parameter.default), parameter.default)
+        )
+        if value is not default and (value == default) is not True:
+            chosen[name] = value
+    return chosen
+
+
+def _brief(value: Any) -> str:
+    if inspect.isroutine(value):
+        return str(value.__name__)
+    short = reprlib.Repr()
+    short.maxother = short.maxstring = 80
+    return short.repr(value)
 
 
 class Leader(Agent):

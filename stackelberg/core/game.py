@@ -15,9 +15,10 @@ from stackelberg.core.errors import InputError
 from stackelberg.core.projection import check_projection
 from stackelberg.core.roster import Roster
 from stackelberg.core.run import TracedRun
-from stackelberg.core.stage import Stage
+from stackelberg.core.stage import Stage, blank
 from stackelberg.core.streams import Streams
-from stackelberg.core.validate import Array
+from stackelberg.core.text import counted
+from stackelberg.core.validate import Array, Indices
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -195,6 +196,32 @@ class Game(ABC):
     def exhibits(self, result: TracedRun) -> list[Exhibit]:
         """Tables and pictures that explain one result."""
         return []
+
+    def __repr__(self) -> str:
+        built = hasattr(self, "project")
+        return f"<{type(self).__name__}: {self.outline()}>" if built else super().__repr__()
+
+    def outline(self) -> str:
+        """The size of the game in a few words, for its repr."""
+        size, followers = self.leader_space.shape[0], len(self.roster())
+        return f"x in {counted(size, 'dimension')}, {counted(followers, 'follower')}"
+
+    def x_names(self, coordinates: Indices) -> list[str]:
+        """What summaries and plots call some coordinates of ``x``."""
+        return [f"x[{i}]" for i in coordinates]
+
+    def y_names(self, coordinates: Indices) -> list[str]:
+        """The same for the flattened ``y``."""
+        return [f"y[{i}]" for i in coordinates]
+
+    def design_table(self, x: Array) -> dict[str, Any]:
+        """One ``x`` as columns: first those that name a row, and then its amount, as floats."""
+        return {"coordinate": self.x_names(np.arange(len(x))), "amount": x}
+
+    def doing_nothing(self) -> tuple[str, Array] | None:
+        """The announcement that results are held against, after a few words that name it."""
+        x = self.project(blank(self.leader_space, 1))[0]
+        return "the allowed x nearest 0" if x.any() else "x = 0", x
 
     def value(self, x: ArrayLike) -> float:
         """The leader's true payoff for one ``x``, against a follower who best responds."""

@@ -19,6 +19,16 @@ class Trace(NamedTuple):
     response: Array
 
 
+class Baseline(NamedTuple):
+    """What doing nothing would earn."""
+
+    name: str
+    """What doing nothing is in this game, such as "no payments"."""
+    value: float
+    error: float = 0.0
+    """The standard error, where the referee samples."""
+
+
 @dataclass(eq=False)
 class Run:
     """The figures of one seed, whether it has just been played or is read back from a folder."""

@@ -13,6 +13,7 @@ from stackelberg.core.errors import InputError
 from stackelberg.core.game import Exhibit, Game, Outcome
 from stackelberg.core.run import TracedRun
 from stackelberg.core.streams import Streams
+from stackelberg.core.text import counted
 from stackelberg.core.validate import Array, Indices
 from stackelberg.finite.briefing import FiniteBriefing, PayoffBriefing
 from stackelberg.finite.payoffs import Payoff
@@ -108,6 +109,25 @@ class FiniteGame(Game):
             limit = "1" if exact else f"at most the {total:,} guards"
             raise InputError(f"x must sum to {limit}, not {point.sum():.10g}")
         return self.strategies(point)
+
+    def outline(self) -> str:
+        payoff = self.players.leader
+        return f"{payoff.size:,} by {payoff.actions:,} actions, {counted(payoff.types, 'type')}"
+
+    def x_names(self, coordinates: Indices) -> list[str]:
+        return _named(self._labels[0], coordinates)
+
+    def y_names(self, coordinates: Indices) -> list[str]:
+        kinds, actions = np.unravel_index(coordinates, self.follower_space.shape)
+        named = zip(_named(self.types, kinds), _named(self._labels[1], actions), strict=True)
+        return [f"{kind}: " * (len(self.prior) > 1) + action for kind, action in named]
+
+    def design_table(self, x: Array) -> dict[str, Any]:
+        return {self.headings[0]: self.x_names(np.arange(len(x))), self.headings[1]: x}
+
+    def doing_nothing(self) -> tuple[str, Array]:
+        x = self.strategies(np.zeros(self.leader_space.shape))
+        return "an even mix of actions" if x.any() else "no guards", x
 
     def exhibits(self, result: TracedRun) -> list[Exhibit]:
         """The strategy and each type's response, by name."""

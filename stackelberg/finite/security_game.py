@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from stackelberg.core import validate
 from stackelberg.core.game import Exhibit
 from stackelberg.core.run import TracedRun
+from stackelberg.core.text import counted
 from stackelberg.finite import comb
 from stackelberg.finite.game import FiniteGame, Names, frame_names, names, payoff_tables
 from stackelberg.finite.payoffs import CoverPayoff
@@ -74,6 +75,10 @@ class SecurityGame(FiniteGame):
     def draw(self, x: ArrayLike, seed: int | np.random.Generator | None = None) -> NDArray[np.int8]:
         """One allocation of the schedule, at random. Without a ``seed`` it cannot be foreseen."""
         return comb.draw(self.checked(x), self.strategies.total, np.random.default_rng(seed))
+
+    def outline(self) -> str:
+        sizes = {"target": self.players.leader.size, "guard": self.guards, "type": len(self.prior)}
+        return ", ".join(counted(size, noun) for noun, size in sizes.items())
 
     def exhibits(self, result: TracedRun) -> list[Exhibit]:
         """The cover, the attacks and the schedule, by name."""

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from typing import Any, Unpack
 
 import numpy as np
@@ -13,7 +14,8 @@ from numpy.typing import ArrayLike
 from stackelberg.core import validate
 from stackelberg.core.errors import InputError
 from stackelberg.core.game import Game
-from stackelberg.core.validate import Array
+from stackelberg.core.text import counted
+from stackelberg.core.validate import Array, Indices
 from stackelberg.incentive.follower_type import FollowerType, checked_types
 from stackelberg.incentive.lever_rows import LeverRows
 from stackelberg.incentive.payoff import Play
@@ -139,6 +141,36 @@ class PolicyGame(Game):
         if self.terms.levers:
             self.terms.levers.check(point[self.payment_map.amounts :])
         return point
+
+    def outline(self) -> str:
+        layout = self.payment_map
+        sizes = {"state": self.mdp.states, "action": self.mdp.actions, "type": len(self.types)}
+        sizes |= {"payment": int(layout.is_payment.sum()), "toll": int(layout.is_toll.sum())}
+        sizes |= {"lever": len(layout.levers)}
+        return ", ".join(counted(size, noun) for noun, size in sizes.items() if size)
+
+    def x_names(self, coordinates: Indices) -> list[str]:
+        return self.payment_map.names(coordinates)
+
+    def y_names(self, coordinates: Indices) -> list[str]:
+        mdp, several = self.mdp, len(self.types) > 1
+        return [
+            f"{self.types[kind].name or kind}: " * several + mdp.place(pair)
+            for kind, pair in (divmod(int(i), mdp.states * mdp.actions) for i in coordinates)
+        ]
+
+    def design_table(self, x: Array) -> dict[str, Any]:
+        """The payments, tolls and levers in use. A toll is negative."""
+        layout, used = self.payment_map, np.flatnonzero(x)
+        if not (layout.amounts and layout.levers):
+            return layout.columns(x) if layout.amounts else layout.lever_columns(x)
+        return {"change": layout.names(used), "amount": np.where(layout.is_toll, -x, x)[used]}
+
+    def doing_nothing(self) -> tuple[str, Array]:
+        layout, x = self.payment_map, self.limits.low.copy()
+        offered = layout.is_payment.any(), layout.is_toll.any(), layout.levers
+        unused = " or ".join(compress(("payments", "tolls", "levers"), offered))
+        return "the least that is allowed" if x.any() else f"no {unused}", x
 
     def payments(self, x: ArrayLike, type: int | None = None) -> Array:
         """``x`` as a ``[state, action]`` table, as announced or as one type meets it."""

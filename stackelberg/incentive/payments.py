@@ -93,6 +93,19 @@ class Payments:
             actions.append("any" if action == EVERY else self.mdp.action_label(action))
         return states, actions
 
+    def names(self, coordinates: Iterable[int]) -> list[str]:
+        """A few words for each of some coordinates, levers included."""
+
+        def name(i: int) -> str:
+            if i >= self.amounts:
+                return self.levers[i - self.amounts]
+            (state,), (action,) = self.labels([i])
+            return f"{'toll' if self.is_toll[i] else 'pay'} {state}" + f", {action}" * (
+                action != "any"
+            )
+
+        return list(map(name, coordinates))
+
     def columns(self, x: Array) -> dict[str, Any]:
         """A table of the amounts in use, by state and action name. A toll is negative."""
         used = np.flatnonzero(x[: self.amounts])

@@ -16,6 +16,7 @@ from stackelberg.core.errors import InputError
 from stackelberg.core.game import Exhibit, Game, Outcome
 from stackelberg.core.run import TracedRun
 from stackelberg.core.streams import Streams
+from stackelberg.core.text import counted
 from stackelberg.core.validate import Array, Indices
 from stackelberg.optimize.limits import Limits
 from stackelberg.readers.tntp import Links, Trips
@@ -272,6 +273,28 @@ class RoadGame(Game):
             "follower_value": self._mean_reward(x, traffic.by_class),
             "gap": traffic.gap,
         }
+
+    def outline(self) -> str:
+        nodes, links = len(self.network.numbers), len(self.network.time)
+        return f"{nodes:,} nodes, {counted(links, 'link')}, {len(self.tollable):,} tollable"
+
+    def x_names(self, coordinates: Indices) -> list[str]:
+        return [self.network.names[link] for link in self.tollable[coordinates]]
+
+    def y_names(self, coordinates: Indices) -> list[str]:
+        names = self.network.names
+        several = self.follower_space.low.size > len(names)
+        places = (divmod(int(i), len(names)) for i in coordinates)
+        return [f"class {kind} on " * several + names[link] for kind, link in places]
+
+    def design_table(self, x: Array) -> dict[str, Any]:
+        used = np.flatnonzero(x)
+        before, after = (flows[self.tollable[used]] for flows in (self.untolled, self.flows(x)))
+        columns = {"link": self.x_names(used), "toll": x[used]}
+        return columns | {"flow_before": before, "flow_after": after}
+
+    def doing_nothing(self) -> tuple[str, Array]:
+        return "no tolls", self.limits.low.copy()
 
     def exhibits(self, result: TracedRun) -> list[Exhibit]:
         network, columns = self.network, self._columns(result.strategy)

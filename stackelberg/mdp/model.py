@@ -22,15 +22,21 @@ class MDP(Dynamics):
 
     @classmethod
     def from_csv(
-        cls, path: str | PathLike[str], discount: float = 0.95, initial: Any = None
+        cls,
+        path: str | PathLike[str],
+        discount: float = 0.95,
+        initial: Any = None,
+        *,
+        reward: str = "reward",
     ) -> tuple["MDP", Array]:
         """The model and the reward table in a list of transitions. The start is uniform by default.
 
-        The columns are ``state, action, next_state, probability, reward``.
+        The columns are ``state, action, next_state, probability, reward``. With
+        ``reward="leader_reward"`` the table is that of a further column of this name.
         """
         from stackelberg.readers.model_csv import read_model
 
-        return read_model(cls, path, discount, initial)
+        return read_model(cls, path, discount, initial, reward)
 
     @classmethod
     def from_gymnasium(cls, env: Any, discount: float = 0.95) -> tuple["MDP", Array]:

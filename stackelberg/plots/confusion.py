@@ -32,4 +32,5 @@ def draw(figure: Figure, data: Mapping[str, NDArray[Any]]) -> None:
         axes.set_xticks(range(len(names)), names)
         axes.set_yticks(range(len(names)), names)
         axes.set(xlabel="most probable type", ylabel="true type")
-    figure.colorbar(image, ax=figure.axes, label="% of episodes, with 95% intervals", shrink=0.85)
+    label = "% of episodes" + ", with 95% intervals" * bool((data["high"] > data["low"]).any())
+    figure.colorbar(image, ax=figure.axes, label=label, shrink=0.85)

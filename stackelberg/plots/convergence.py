@@ -1,37 +1,76 @@
-"""Learning curves: the value of the leader's recommendation, with a band across seeds."""
+"""Learning curves: how far the leader's recommendation is from the best, or else its value."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from stackelberg.plots.panels import legend, panels, plain, plain_ticks
+from stackelberg.plots.panels import COLOURS, legend, panels, plain, plain_ticks
+
+_MOST_BANDS, _WHISKERS = 2, 4
+"""More bands than this would mix their colours, so each line then gets a few whiskers."""
+_ROUNDING = 1e-10
+"""A gap below this share of the values is drawn at it, as a logarithm has no zero."""
+_DASHES = ("-", "--", "-.")
+_IDLE = "doing nothing"
 
 
 def draw(figure: Figure, data: Mapping[str, NDArray[Any]]) -> None:
-    """Each curve has a ``panel``, a ``line``, an ``optimum`` (or NaN), its ``round`` numbers and a
-    ``band`` of ``[low, middle, high]`` values."""
+    """Each curve has a ``panel``, a ``line``, an ``optimum`` and a ``baseline`` (or NaN), its
+    ``round`` numbers and a ``band`` of ``[low, middle, high]`` values over so many ``seeds``."""
     titles, names = (list(dict.fromkeys(data[key].tolist())) for key in ("panel", "line"))
-    heading = "The leader's value: median and 10% to 90% of seeds"
-    note = f" ({data['note']})" if data["note"].item() else ""
-    lines, alpha = {}, 0.25 / len(names) ** 0.5
-    grid = panels(figure, len(titles), heading + note, keys=[*names, "optimum"])
+    notes = ["Median, and 10% to 90% of seeds"] * bool(data["seeds"].max() > 1)
+    heading = plain("; ".join(filter(None, [*notes, data["note"].item()])), 90)
+    lines: dict[str, Any] = {}
+    grid = panels(figure, len(titles), heading, keys=[*names, _IDLE])
     for title, axes in zip(titles, grid, strict=True):
         curves = np.flatnonzero(data["panel"] == title)
-        for curve in curves:
+        bands = _scaled(axes, data["band"][curves], data["optimum"][curves])
+        last = data["round"][curves].max()
+        for place, (curve, band) in enumerate(zip(curves, bands, strict=True)):
             name, rounds = str(data["line"][curve]), data["round"][curve]
-            low, middle, high = data["band"][curve]
-            colour, marker = f"C{names.index(name)}", "o" if rounds[0] == rounds[-1] else ""
-            axes.fill_between(rounds, low, high, color=colour, alpha=alpha, linewidth=0)
-            (lines[name or "median"],) = axes.plot(rounds, middle, color=colour, marker=marker)
-        optima = data["optimum"][curves]
-        for optimum in np.unique(optima[np.isfinite(optima)]):
-            lines["optimum"] = axes.axhline(optimum, color="0.3", linestyle=":", linewidth=1)
-        if data["round"][curves].max() > 300:
+            # A leader that has finished keeps its strategy.
+            rounds, band = np.append(rounds, last), np.column_stack((band, band[:, -1]))
+            index = names.index(name)
+            colour, dash = COLOURS[index % len(COLOURS)], _DASHES[index % 3 * (len(names) > 3)]
+            (lines[name or "the leader"],) = axes.plot(rounds, band[1], dash, color=colour)
+            if data["seeds"][curve] > 1 and len(curves) <= _MOST_BANDS:
+                axes.fill_between(rounds, band[0], band[2], color=colour, alpha=0.18, linewidth=0)
+            elif data["seeds"][curve] > 1:
+                shares = (np.arange(_WHISKERS) + (place + 1) / len(curves)) / _WHISKERS
+                at = rounds.searchsorted(last**shares if last > 300 else last * shares)
+                at = at.clip(max=len(rounds) - 1)
+                axes.vlines(rounds[at], band[0, at], band[2, at], colour, linewidth=0.9)
+        idle = np.unique(data["baseline"][curves])
+        if axes.get_yscale() == "linear" and len(idle) == 1 and np.isfinite(idle[0]):
+            lines[_IDLE] = axes.axhline(idle[0], color="0.3", linestyle=":", linewidth=1)
+        if last > 300:
             axes.set_xscale("log")
             plain_ticks(axes.xaxis)
+        else:
+            axes.locator_params("x", integer=True)
         axes.set_title(plain(title), fontsize=9)
-        axes.set(xlabel="round", ylabel="value")
+        axes.set_xlabel("round")
     legend(figure, lines)
+
+
+def _scaled(axes: Axes, bands: NDArray[Any], optima: NDArray[Any]) -> NDArray[Any]:
+    """The bands as they are drawn on the axis that this sets up: gaps, if the best is known."""
+    bands = np.where(np.isfinite(bands), bands, np.nan)
+    if not np.isfinite(optima).all() or np.isnan(bands).all():
+        axes.set_ylabel("leader's value")
+        return bands
+    # A search's optimum can be beaten, and the best that is known is then a run's.
+    best = np.fmax(optima, np.fmax.reduce(bands, axis=(1, 2)))
+    best = np.array([best[optima == one].max() for one in optima])
+    gaps = best[:, None, None] - bands
+    floor = _ROUNDING * (np.abs(best).max() or np.nanmax(gaps) or 1.0)
+    axes.set(yscale="log", ylabel="value below the best")
+    plain_ticks(axes.yaxis)
+    gaps = np.maximum(gaps, floor)
+    # With less than a decade between its ends, the axis would have no label.
+    axes.set_ylim(np.nanmin(gaps) / 4, np.nanmax(gaps) * 4)
+    return np.asarray(gaps)

@@ -18,7 +18,7 @@ def draw(figure: Figure, data: Mapping[str, NDArray[Any]]) -> None:
     if len(grid) == 1:
         axes.plot(grid[0], objective, color="0.5")
         across, up = path[:, 0], data["values"]
-        axes.set(xlabel="x", ylabel=_OBJECTIVE)
+        axes.set(xlabel="leader's announcement, x", ylabel=_OBJECTIVE)
         if "solution" in data:
             axes.axvline(data["solution"][0], color="black", linestyle=":", label="equilibrium")
     else:
@@ -33,7 +33,8 @@ def draw(figure: Figure, data: Mapping[str, NDArray[Any]]) -> None:
         axes.set(xlabel="x[0]", ylabel="x[1]")
         if "solution" in data:
             axes.plot(*data["solution"], "w*", markersize=20, mec="black", label="equilibrium")
-    axes.plot(across, up, ".-", color="tab:orange", label="path")
-    axes.plot(across[0], up[0], "s", color="tab:orange", label="start")
-    axes.plot(across[-1], up[-1], "o", color="tab:red", label="end")
+    if np.ptp(path, axis=0).any():
+        axes.plot(across, up, ".-", color="tab:orange", label="path")
+        axes.plot(across[0], up[0], "s", color="tab:orange", label="start")
+    axes.plot(across[-1], up[-1], "o", color="tab:red", label="final strategy")
     axes.legend()

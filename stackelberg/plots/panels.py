@@ -5,17 +5,27 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullLocator
 
+from stackelberg.core.text import printable
+
+COLOURS = (
+    *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"),
+    *("#882255", "#999933", "#888888", "#332288", "#44aa99"),
+)
+"""The first seven stay apart for readers with the common kinds of colour blindness."""
 _KEY_LINE, _KEY_GAP = 0.17, 0.07
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def plain(text: object, width: int = 48) -> str:
     """A user's text as a label: each line wrapped, and no dollar sign taken for mathematics."""
-    lines = (textwrap.fill(line, width, max_lines=3) for line in str(text).rsplit("\n", 1))
+    parts = (printable(" ".join(line.split())) for line in str(text).rsplit("\n", 1))
+    lines = (textwrap.fill(part, width, max_lines=3) for part in parts)
     return "\n".join(lines).replace("$", r"\$")
 
 
@@ -36,7 +46,8 @@ def panels(
     wide, high = (6.0, 3.6) if count == 1 else (3.3, 2.3)
     key_height = _KEY_GAP + _KEY_LINE * (2 if any("\n" in key for key in keys) else 1)
     legend = key_height * math.ceil(len(keys) / columns) + 0.1 if len(keys) > 1 else 0.0
-    width, height = columns * (wide + left) + 0.3, rows * (high + below + 0.45) + 0.3 + legend
+    above = 0.3 if title else 0.0
+    width, height = columns * (wide + left) + 0.3, rows * (high + below + 0.45) + above + legend
     figure.set_layout_engine(None)
     figure.set_size_inches(width, height)
     figure.suptitle(title, y=1 - 0.1 / height, fontsize=11)
@@ -46,7 +57,7 @@ def panels(
         left=left / width,
         right=1 - 0.3 / width,
         bottom=(below + legend) / height,
-        top=1 - 0.75 / height,
+        top=1 - (0.45 + above) / height,
         wspace=left / wide,
         hspace=(below + 0.45) / high,
     )
@@ -63,5 +74,26 @@ def legend(figure: Figure, lines: Mapping[str, Any]) -> None:
 
 def plain_ticks(axis: Axis) -> None:
     """Label a logarithmic axis without the mathematics parser, which is slow to start."""
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: _power(value)))
     axis.set_minor_locator(NullLocator())
+
+
+def _power(value: float) -> str:
+    exponent = round(math.log10(value))
+    if -2 <= exponent <= 4 or not math.isclose(value, 10.0**exponent):
+        return f"{value:,g}"
+    return "10" + str(exponent).translate(_RAISED)
+
+
+def named_bars(
+    axes: Axes, names: Any, amounts: Any, colour: Any, margins: Any = None, width: int = 32
+) -> None:
+    """Bars from the top down, each with its name and its amount."""
+    places, known = np.arange(len(names)), np.isfinite(amounts)
+    bars = axes.barh(places, np.where(known, amounts, 0), 0.7, color=colour, xerr=margins)
+    texts = ["infeasible" if one == -np.inf else f"{one:.4g}" for one in amounts]
+    axes.bar_label(bars, texts, padding=2, size=8)
+    axes.set_yticks(places, [plain(one, width) for one in names], size=8)
+    axes.axvline(0, color="0.3", linewidth=0.8)
+    axes.margins(x=0.25)
+    axes.set_ylim(len(names) - 0.4, -0.6)

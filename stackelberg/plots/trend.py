@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from stackelberg.core.text import words
 from stackelberg.plots.panels import legend, panels, plain, plain_ticks
 
 
@@ -14,8 +15,9 @@ def draw(figure: Figure, data: Mapping[str, NDArray[Any]]) -> None:
     """Each point is ``at`` a value of ``axis`` on a ``line``. ``mean`` and ``margin`` are
     ``[column, point]``."""
     names, at = list(dict.fromkeys(data["line"].tolist())), data["at"]
-    note = f" ({data['note']})" if data["note"].item() else ""
-    grid = panels(figure, len(data["column"]), f"Means and 95% intervals{note}", keys=names)
+    notes = ["Means and 95% intervals over seeds"] * bool(data["margin"].any())
+    heading = plain("; ".join(filter(None, [*notes, data["note"].item()])), 90)
+    grid = panels(figure, len(data["column"]), heading, keys=names)
     lines = {}
     for axes, column, mean, margin in zip(
         grid, data["column"], data["mean"], data["margin"], strict=True
@@ -23,12 +25,13 @@ def draw(figure: Figure, data: Mapping[str, NDArray[Any]]) -> None:
         for name in names:
             points = np.flatnonzero(data["line"] == name)
             points = points[np.argsort(at[points])]
-            lines[name] = axes.errorbar(at[points], mean[points], margin[points], marker="o", ms=4)
+            known = np.where(np.isfinite(mean[points]), mean[points], np.nan)
+            errors = margin[points] if notes else None
+            lines[name] = axes.errorbar(at[points], known, errors, marker="o", ms=3, capsize=2)
         if at.min() > 0 and at.max() >= 100 * at.min():
             axes.set_xscale("log")
             plain_ticks(axes.xaxis)
         elif at.dtype.kind == "i":
             axes.locator_params("x", integer=True)
-        axes.set_xlabel(plain(data["axis"]))
-        axes.set_title(plain(column), fontsize=10)
+        axes.set(xlabel=plain(words(str(data["axis"]))), ylabel=plain(words(str(column)), 28))
     legend(figure, lines)

@@ -33,14 +33,16 @@ _COLUMNS = {
 
 
 def read_model(
-    kind: type[Model], path: File, discount: float, initial: Any = None
+    kind: type[Model], path: File, discount: float, initial: Any = None, reward: str = "reward"
 ) -> tuple[Model, Array]:
     """The model, and the expected reward of each state and action.
 
     ``initial`` is an id from the file, ``{id: probability}`` or a distribution over the states.
     """
-    mdp, rewards = _read(kind, path, discount, initial, _COLUMNS)
-    return mdp, rewards["reward"]
+    if reward not in ("reward", "leader_reward"):
+        raise InputError(f"reward must be 'reward' or 'leader_reward', not {reward!r:.80}")
+    mdp, rewards = _read(kind, path, discount, initial, {reward: Column(numeric=True)} | _COLUMNS)
+    return mdp, rewards[reward]
 
 
 def read_game(

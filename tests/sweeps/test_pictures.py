@@ -14,7 +14,6 @@ from sweep_kit import needs_ray, quiet
 from stackelberg import Exhibit, InputError, Pairing, QuadraticGame, load_sweep
 from stackelberg.agents import BestResponse, FixedLeader, HiC
 from stackelberg.cli import main
-from stackelberg.plots import render
 from stackelberg.sweeps.storing.archive import pack
 
 PAINTER = """
@@ -139,18 +138,14 @@ OWN, PUBLISHED = HiC().method, HiC(0.1, 0.1, 1).method
 
 
 @pytest.fixture
-def texts(monkeypatch):
+def texts():
     """Draws a sweep, and gives the words in each picture and those in its caption."""
-    drawn, pixels = [], render._pixels
 
     def read(figure):
-        drawn.append({text.get_text().replace("\n", " ") for text in figure.findobj(Text)})
-        return pixels(figure)
+        found = {one.get_text().replace("\n", " "): one.get_gid() for one in figure.findobj(Text)}
+        return {k for k, v in found.items() if not v}, next(k for k, v in found.items() if v)
 
-    monkeypatch.setattr(render, "_pixels", read)
-    return lambda saved: {
-        file.stem: (drawn[2 * i], " ".join(drawn[2 * i + 1])) for i, file in enumerate(saved.plot())
-    }
+    return lambda saved: {name: read(figure) for name, figure in saved.figures().items()}
 
 
 def test_the_leaders_of_a_tournament_are_shown_with_their_methods(texts):

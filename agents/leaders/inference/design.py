@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 import numpy as np
-from tqdm import tqdm
 
 from stackelberg.agents.leaders.inference.objective import SampledObjective
+from stackelberg.core.progress import progress_bar
 from stackelberg.core.validate import Array
 from stackelberg.inference.entropy import bits, conditional_entropy
 from stackelberg.inference.problem import InferenceProblem
@@ -44,7 +44,7 @@ def design(
     searches = max(1, round(evaluations / _ROUGH_SEARCH))
     each, found = evaluations // searches, [limits(start) for start in starts]
     given = found.copy()
-    for _ in tqdm(range(searches), "design", delay=5, leave=False, disable=not progress):
+    for _ in progress_bar("design", searches, progress, iterable=range(searches)):
         rough = SampledObjective(problem, limits, samples, rng)
         screened = rough.screened(1 + each // _EVALUATIONS_A_DRAW, rng)
         given += screened[: 1 + each // _EVALUATIONS_A_START]

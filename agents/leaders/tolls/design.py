@@ -10,6 +10,7 @@ from stackelberg.agents.leaders.tolls.objective import TollObjective
 from stackelberg.agents.leaders.tolls.placement import Placement
 from stackelberg.core import validate
 from stackelberg.core.agent import Observation
+from stackelberg.core.progress import progress_bar
 from stackelberg.core.validate import Array
 from stackelberg.traffic.assignment import CALL
 
@@ -39,13 +40,9 @@ class TollDesign(Leader):
         self.effort = validate.effort(effort)
 
     def begin(self, briefing: RoadBriefing, rng: np.random.Generator) -> None:
-        from tqdm import tqdm
-
         objective, work = TollObjective(briefing), self.effort * _work(briefing)
         starts = [] if self.start is None else [briefing.limits.first(self.start)]
-        style: dict[str, Any] = {"bar_format": "{l_bar}{bar}| [{elapsed}<{remaining}]"}
-        style |= {"delay": 10, "mininterval": 1, "leave": False, "disable": not self.progress}
-        with tqdm(total=work, desc="tolls", **style) as bar:
+        with progress_bar("tolls", work, self.progress) as bar:
             search = Placement(
                 objective, rng, work, lambda: bar.update(min(objective.work, work) - bar.n)
             )

@@ -8,10 +8,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from stackelberg.core.progress import progress_bar
 from stackelberg.core.validate import Array
 from stackelberg.optimize.mixed_limits import MixedLimits
 from stackelberg.optimize.search.continuation import FAIR, FINAL, FINE, Accuracy, LocalSearch
-from stackelberg.optimize.search.global_search import progress_bar, tidied
+from stackelberg.optimize.search.global_search import tidied
 from stackelberg.optimize.search.memetic import Pool
 from stackelberg.optimize.search.objective import Design, Objective, log_uniform
 
@@ -37,7 +38,7 @@ def search_settings(
     """Good designs, the best first, from about so many ``evaluations``."""
     limits = objective.limits
     assert isinstance(limits, MixedLimits)
-    with progress_bar(progress, int(evaluations)) as bar:
+    with progress_bar("design", int(evaluations), progress) as bar:
         local = LocalSearch(objective, rng, evaluations, bar.update)
         pool = Pool(local, limits)
         for x in (*starts, limits.low):

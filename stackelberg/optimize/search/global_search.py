@@ -6,10 +6,10 @@ from zero finds nothing. Continuation passes the cliffs, and a memetic search mi
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
+from stackelberg.core.progress import progress_bar
 from stackelberg.core.validate import Array
 from stackelberg.optimize.search.continuation import FINAL, LocalSearch
 from stackelberg.optimize.search.few_sites import add_site, grow
@@ -43,7 +43,7 @@ def search(
     """
     limits, most = objective.limits, objective.limits.max_sites
     total = int(evaluations * (1 + _MIXING) * runs) if most is None else None
-    with progress_bar(progress, total) as bar:
+    with progress_bar("design", total, progress) as bar:
         local = LocalSearch(objective, rng, evaluations, bar.update)
         if not (limits.high > limits.low).any() or most == 0:
             return [local.nothing]
@@ -62,13 +62,6 @@ def search(
         for x in starts:
             pool.add(local.judge(limits(x)))
         return [tidied(local, pool.best), *pool.designs[1:]]
-
-
-def progress_bar(shown: bool, total: int | None = None) -> Any:
-    """One that counts evaluations, and appears after ten seconds."""
-    from tqdm import tqdm
-
-    return tqdm(total=total, desc="design", delay=10, mininterval=1, leave=False, disable=not shown)
 
 
 def _restart(pool: Pool, evaluations: float, runs: int) -> None:

@@ -10,12 +10,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from stackelberg.core.progress import progress_bar
 from stackelberg.core.validate import Array, Mask
 from stackelberg.optimize.lbfgs import climb
 from stackelberg.optimize.mixed_limits import MixedLimits
 from stackelberg.optimize.search.continuation import FINAL, FINE, Accuracy, LocalSearch
 from stackelberg.optimize.search.crossover import search_settings
-from stackelberg.optimize.search.global_search import progress_bar, search
+from stackelberg.optimize.search.global_search import search
 from stackelberg.optimize.search.objective import Design, Objective
 from stackelberg.optimize.search.restricted import Restricted
 from stackelberg.optimize.search.subsets import SubsetSearch
@@ -61,7 +62,7 @@ def search_mixed(
     if not limits.counted.any():
         inner = Restricted.at(objective, limits, limits.low)
         return _search_within(inner, rng, evaluations, starts, progress, runs)
-    with progress_bar(progress) as bar:
+    with progress_bar("design", None, progress) as bar:
         return _MixedSearch(objective, limits, rng, evaluations, runs, bar.update).run(starts)
 
 

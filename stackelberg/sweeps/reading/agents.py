@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from stackelberg.commitments.schedules import NamedSchedule
-from stackelberg.core.agent import Agent, Follower, Leader
+from stackelberg.core.agent import Agent, Follower, Leader, chosen_settings
 from stackelberg.core.errors import InputError
 from stackelberg.sweeps.messages import suggest
 from stackelberg.sweeps.reading.modules import load_file
@@ -79,11 +79,9 @@ def named_agents(role: str, text: str, follower: bool) -> dict[str, NamedAgent]:
 def describe(agent: Agent) -> str:
     """A label for an agent object: its class, and the arguments that are not the defaults."""
     shown = []
-    for name, parameter in inspect.signature(type(agent)).parameters.items():
-        value = getattr(agent, name, parameter.default)
-        value = value.tolist() if hasattr(value, "tolist") else value
+    for name, value in chosen_settings(agent).items():
         plain = isinstance(value, int | float | str | list | tuple | NamedSchedule)
-        if (plain or inspect.isroutine(value)) and value != parameter.default:
+        if plain or inspect.isroutine(value):
             shown.append(f"{name}={repr(value)[:60] if plain else value.__name__}")
     return type(agent).__name__ + (f"({', '.join(shown)})" if shown else "")
 

@@ -11,6 +11,7 @@ from typing import Any
 from stackelberg.core import software
 from stackelberg.core.errors import InputError
 from stackelberg.core.pairing import Pairing
+from stackelberg.core.progress import counting
 from stackelberg.sweeps.reading import files
 from stackelberg.sweeps.reading.agents import NamedAgent
 from stackelberg.sweeps.reading.audit import Audit
@@ -64,10 +65,11 @@ class Plan:
     def _build_all(self) -> None:
         """Bad input stops the sweep. Any other error fails its own rows, unless none would run."""
         self.batch_sizes = [1] * len(self.settings)
+        self.rounds = [1] * len(self.settings)
         self.first: Pairing | None = None
         """The first setting's pairing, which a large model makes worth keeping."""
         seconds: list[float] = []
-        for index, setting in enumerate(self.settings):
+        for index, setting in enumerate(counting("checking settings", self.settings)):
             start = time.monotonic()
             try:
                 with self._audit.listening():
@@ -78,7 +80,7 @@ class Plan:
             else:
                 seconds.append(time.monotonic() - start)
                 self.first = self.first if index else pairing
-                self.batch_sizes[index] = pairing.batch_size
+                self.batch_sizes[index], self.rounds[index] = pairing.batch_size, pairing.rounds
             self._note_reads([index])
         self.build_time = max(seconds)
 

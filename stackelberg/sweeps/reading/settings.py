@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from stackelberg.core.agent import Agent, Follower
 from stackelberg.core.errors import InputError
+from stackelberg.core.progress import counting
 from stackelberg.sweeps.messages import suggest
 from stackelberg.sweeps.reading.agents import describe, named_agents
 from stackelberg.sweeps.reading.digest import digest
@@ -55,7 +56,7 @@ def settings(scenario: Scenario, given: Mapping[str, Any]) -> list[Setting]:
             {name: label for name, (label, _) in zip(axes, choice, strict=True)},
             {name: value for name, (_, value) in zip(axes, choice, strict=True)},
         )
-        for choice in itertools.product(*axes.values())
+        for choice in counting("listing settings", itertools.product(*axes.values()), count)
     ]
 
 

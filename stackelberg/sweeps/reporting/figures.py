@@ -1,24 +1,27 @@
 """Which plots a sweep gets."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from stackelberg.core.atomic import write_whole
 from stackelberg.core.errors import InputError
 from stackelberg.core.game import Exhibit
-from stackelberg.plots.render import built_in, picture
+from stackelberg.core.text import is_one_followers
+from stackelberg.plots.one_run import design_bars
+from stackelberg.plots.render import Picture, built_in, picture
 from stackelberg.sweeps.messages import SweepWarning, some_of
 from stackelberg.sweeps.reading.parameters import ROLES
 from stackelberg.sweeps.reading.scenario import Source
 from stackelberg.sweeps.reporting.drawings import find_drawing
 from stackelberg.sweeps.reporting.labels import caption, name, with_methods
-from stackelberg.sweeps.reporting.means import by_setting, mean
+from stackelberg.sweeps.reporting.means import Mean, by_setting, mean
 from stackelberg.sweeps.reporting.tables import file_stem
 from stackelberg.sweeps.storing.folder import writing
 from stackelberg.sweeps.storing.saved import SavedSweep, by_seed
@@ -31,19 +34,28 @@ _SEEDS_IN_A_BAND, _POINTS = 1024, 200
 _ELSEWHERE = "; --redraw with --out draws the plots in another folder"
 
 
-def draw_all(sweep: SavedSweep, out: Path, scenario: Source | None) -> list[Path]:
-    """Draw every plot into ``out``. The user's own need the ``scenario`` that has their code."""
+def write_all(figures: Iterable[tuple[str, Picture]], out: Path, format: str) -> dict[Path, Figure]:
+    """Save each figure in ``out`` as soon as it is drawn."""
     with writing(out, _ELSEWHERE):
         out.mkdir(parents=True, exist_ok=True)
-    files: list[Path] = []
+    files: dict[Path, Figure] = {}
+    for title, figure in figures:
+        file, content = out / f"{title}.{format}", figure.content(format)
+        with writing(file, _ELSEWHERE):
+            write_whole(file, content)
+        files[file] = figure
+    return files
+
+
+def draw_all(sweep: SavedSweep, scenario: Source | None) -> Iterator[tuple[str, Picture]]:
+    """Every plot, with the stem of its file. The user's own need the ``scenario``."""
+    stems: list[str] = []
     missing = []
     for (title, kind, data), note in _pictures(sweep):
         if draw := built_in(str(kind)) or (scenario and find_drawing(str(kind), scenario)):
-            file = out / f"{file_stem(title)}.png"
-            files.append(file.with_stem(f"{file.stem}-{len(files)}") if file in files else file)
-            content = picture(draw, data, note)
-            with writing(files[-1], _ELSEWHERE):
-                write_whole(files[-1], content)
+            stem = file_stem(title)
+            stems.append(f"{stem}-{len(stems)}" if stem in stems else stem)
+            yield stems[-1], picture(draw, data, note)
         else:
             missing.append(f"{title!r} (of the kind {kind!r})")
     if missing and scenario:
@@ -53,22 +65,49 @@ def draw_all(sweep: SavedSweep, out: Path, scenario: Source | None) -> list[Path
         )
     if missing:
         advice = "name the scenario that has its code, as in: mine.py --redraw FOLDER"
-        warnings.warn(f"left out {some_of(missing)}; {advice}", SweepWarning, stacklevel=3)
-    return files
+        warnings.warn(f"left out {some_of(missing)}; {advice}", SweepWarning, stacklevel=4)
 
 
 def _pictures(sweep: SavedSweep) -> list[tuple[Exhibit, str]]:
     """Each with its caption."""
     whole = caption(sweep)
-    found = [(one, whole) for one in (*_curves(sweep), *_trends(sweep), *_heat_map(sweep))]
+    general = [*_curves(sweep), *_trends(sweep), *_heat_map(sweep)]
+    found = [(one, whole) for one in general or _bars(sweep)]
     # In a large sweep that has a report, a few settings' pictures would only be in its way.
     if len(sweep.settings) <= MOST_EXHIBITED or not sweep.report:
         for key, labels in islice(sweep.settings.items(), MOST_EXHIBITED):
             suffix = "".join(f"-{name(labels, [axis])}" for axis in sweep.axes).replace(", ", "-")
             own = f"Method: {sweep.method(key) or 'not recorded'}"
-            found += [(one._replace(name=one.name + suffix), own) for one in sweep.exhibits(key)]
+            found += [(one._replace(name=one.name + suffix), own) for one in _own(sweep, key)]
     found += [(one, whole) for one in sweep.report]
     return [(one, note) for one, note in found if one.kind != "table"]
+
+
+def _own(sweep: SavedSweep, key: str) -> list[Exhibit]:
+    """The game's pictures of one setting. A lone setting that has none gets its design as bars."""
+    shown = sweep.exhibits(key)
+    drawn = any(one.kind not in ("table", "moves") for one in shown)
+    if not drawn and not sweep.axes and (design := sweep.design(key)):
+        shown.append(design_bars(*design, sweep.baseline(key)))
+    return shown
+
+
+def _bars(sweep: SavedSweep) -> list[Exhibit]:
+    """The value of each setting, for runs that are too short for curves."""
+    names = with_methods(sweep, list(sweep.axes))
+    means = {key: mean(rows, "value") for key, rows in sweep.rows.items()}
+    keys = [key for key in means if not np.isnan(means[key].value)]
+    if len(keys) < 2:
+        return []
+    bars = [(names[key], *means[key]) for key in keys[:MOST_PANELS]]
+    idle = [one for one in {*map(sweep.baseline, keys)} if one]
+    bars += [(one.name, one.value, 0.0) for one in idle if len(idle) == 1]
+    data: dict[str, Any] = dict(
+        zip(("name", "mean", "margin"), zip(*bars, strict=True), strict=True)
+    )
+    data |= {"margin": np.nan_to_num(data["margin"]), "idle": len(idle) == 1}
+    data["note"] = f"{MOST_PANELS} of {len(keys):,} settings" * (len(keys) > MOST_PANELS)
+    return [Exhibit("values", "means", data)]
 
 
 def _curves(sweep: SavedSweep) -> Iterator[Exhibit]:
@@ -81,20 +120,24 @@ def _curves(sweep: SavedSweep) -> Iterator[Exhibit]:
             panels.setdefault(title, []).append(key)
     first = islice(panels.items(), MOST_PANELS)
     if shown := {key: title for title, keys in first for key in keys[:MOST_LINES]}:
-        rounds, bands = zip(*(_band(sweep, key) for key in shown), strict=True)
+        rounds, bands, seeds = zip(*(_band(sweep, key) for key in shown), strict=True)
+        if np.max(rounds) == 1:
+            return
         total = sum(map(len, panels.values()))
         data: dict[str, Any] = {
             "panel": list(shown.values()),
             "line": [lines[key] for key in shown],
             "round": np.array(rounds),
             "band": np.array(bands),
+            "seeds": seeds,
+            "baseline": [one.value if one else np.nan for one in map(sweep.baseline, shown)],
             "optimum": [mean(sweep.rows[key], "optimum").value for key in shown],
             "note": f"{len(shown)} of {total:,} settings" if total > len(shown) else "",
         }
         yield Exhibit("convergence", "convergence", data)
 
 
-def _band(sweep: SavedSweep, key: str) -> tuple[NDArray[Any], NDArray[Any]]:
+def _band(sweep: SavedSweep, key: str) -> tuple[NDArray[Any], NDArray[Any], int]:
     """The 10th, 50th and 90th percentile of the value. A seed that has finished keeps its last."""
     every = (run for records in sweep.records(key) for run in by_seed(records))
     runs = list(islice(every, _SEEDS_IN_A_BAND))
@@ -104,14 +147,14 @@ def _band(sweep: SavedSweep, key: str) -> tuple[NDArray[Any], NDArray[Any]]:
     # A percentile that involves an infeasible strategy is left undrawn.
     with np.errstate(invalid="ignore"):
         band = np.percentile(values, [10, 50, 90], axis=0)
-    return rounds, np.where(np.isfinite(band), band, np.nan)
+    return rounds, np.where(np.isfinite(band), band, np.nan), len(runs)
 
 
 def _trends(sweep: SavedSweep) -> Iterator[Exhibit]:
     """Each measure against each numeric axis, with a line for each setting of the other axes."""
     numeric = [a for a, values in sweep.axes.items() if {*map(type, values)} <= {int, float}]
     means = by_setting(sweep) if numeric else {}
-    columns = list(next(iter(means.values()), {}))[:MOST_PANELS]
+    columns = _telling(means)[:MOST_PANELS]
     for axis in numeric if columns else ():
         lines = with_methods(sweep, [other for other in sweep.axes if other != axis])
         names = list(dict.fromkeys(lines.values()))
@@ -127,6 +170,21 @@ def _trends(sweep: SavedSweep) -> Iterator[Exhibit]:
             "note": f"{MOST_LINES} of {len(names):,} lines" if len(names) > MOST_LINES else "",
         }
         yield Exhibit(f"against-{axis}", "trend", data)
+
+
+def _telling(means: dict[str, dict[str, Mean]]) -> list[str]:
+    """The value, and the measures that vary between settings and repeat no other."""
+    kept: dict[str, NDArray[Any]] = {}
+    for column in next(iter(means.values()), {}):
+        values = np.array([one[column].value for one in means.values()])
+        known = values[np.isfinite(values)]
+        if len(known) < 2:
+            continue
+        dull = is_one_followers(column) or column.endswith("_error") or np.ptp(known) == 0
+        repeats = any(np.allclose(values, one, 1e-6, 0, equal_nan=True) for one in kept.values())
+        if column == "value" or not (dull or repeats):
+            kept[column] = values
+    return list(kept)
 
 
 def _heat_map(sweep: SavedSweep) -> Iterator[Exhibit]:

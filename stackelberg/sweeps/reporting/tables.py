@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tabulate import tabulate
 
 from stackelberg.core.game import Exhibit
+from stackelberg.core.text import cell, is_one_followers, printable, table
 from stackelberg.sweeps.reporting.labels import methods, name
 from stackelberg.sweeps.reporting.means import Mean, by_setting
 from stackelberg.sweeps.storing.folder import Row, save
 from stackelberg.sweeps.storing.saved import SavedSweep
 
-_MOST_LINES, _MOST_COLUMNS = 40, 24
+_MOST_LINES, _MOST_COLUMNS, _MOST_FOLLOWERS = 40, 24, 4
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -36,26 +36,29 @@ def write_tables(sweep: SavedSweep) -> None:
             row[column] = None if math.isnan(value) else value
             if not math.isnan(margin):
                 row |= {f"{column}_low": value - margin, f"{column}_high": value + margin}
+        if idle := sweep.baseline(key):
+            row.setdefault(sweep.column("baseline"), idle.value)
         rows.append(row)
     _write(sweep.path / "means.csv", rows)
-    for title, table in (_game_tables(sweep) | _report_tables(sweep)).items():
-        _write(sweep.path / "tables" / f"{file_stem(title)}.csv", table)
+    for title, listed in (_game_tables(sweep) | _report_tables(sweep)).items():
+        _write(sweep.path / "tables" / f"{file_stem(title)}.csv", listed)
 
 
 def describe(sweep: SavedSweep) -> str:
     """What the command line prints at the end."""
-    rows: list[Row] = [
-        {name: sweep.settings[key][name] for name in sweep.axes}
-        | _counts(sweep, key)
-        | {name: _interval(found) for name, found in means.items()}
-        for key, means in by_setting(sweep).items()
-    ]
+    rows = [_printed(sweep, key, means) for key, means in by_setting(sweep).items()]
     fixed = next(iter(sweep.settings.values()), {}).items()
     title = " ".join(
         [sweep.record["scenario"], *(f"{k}={v}" for k, v in fixed if k not in sweep.axes)]
     )
     several = any(row["ok"] > 1 for row in rows)
-    parts = [title, "means ± 95% intervals over seeds\n" * several + _text(rows)]
+    means = _text(rows, keys=len(sweep.axes))
+    parts = [printable(title), "means ± 95% intervals over seeds\n" * several + means]
+    if idle := dict.fromkeys(one.name for one in map(sweep.baseline, sweep.settings) if one):
+        parts[1] += f"\n\nbaseline: the value with {printable(' or '.join(idle))}"
+    counts = (row.get(sweep.column("equilibria"), 1) for one in sweep.rows.values() for row in one)
+    if max(counts, default=1) > 1:
+        parts.append("The followers have several equilibria; value assumes the leader's best.")
     if len(rows) == 1 and (strategy := _strategy(*sweep.rows.values())):
         parts.append(strategy)
     tables = _report_tables(sweep)
@@ -64,7 +67,19 @@ def describe(sweep: SavedSweep) -> str:
         tables = _game_tables(sweep) | tables
     elif len(rows) > _MOST_LINES:
         parts[1] = f"{len(rows):,} settings: see means.csv"
-    return "\n\n".join([*parts, *(f"{name}\n{_text(table)}" for name, table in tables.items())])
+    return "\n\n".join([*parts, *(f"{cell(k)}\n{_text(v)}" for k, v in tables.items())])
+
+
+def _printed(sweep: SavedSweep, key: str, means: dict[str, Mean]) -> Row:
+    """One setting's line. Many followers' own values are left to the files."""
+    row = {name: sweep.settings[key][name] for name in sweep.axes} | _counts(sweep, key)
+    many = sum(map(is_one_followers, means)) > _MOST_FOLLOWERS
+    for column, found in means.items():
+        if not (many and is_one_followers(column)):
+            row[column] = _interval(found)
+        if column == "value" and (idle := sweep.baseline(key)):
+            row[sweep.column("baseline")] = "infeasible" if idle.value == -np.inf else idle.value
+    return row
 
 
 def file_stem(name: str) -> str:
@@ -123,20 +138,17 @@ def _header(rows: Sequence[Row]) -> list[str]:
     return list(dict.fromkeys(name for row in rows for name in row))
 
 
-def _text(rows: Sequence[Row]) -> str:
+def _text(rows: Sequence[Row], keys: int = 1) -> str:
+    if not rows:
+        return "(no rows)"
     columns = _header(rows)
     header = columns[:_MOST_COLUMNS]
-    lines = [[_shown(row.get(column)) for column in header] for row in rows[:_MOST_LINES]]
-    text = [tabulate(lines, header, "plain", disable_numparse=True)]
+    text = [table({name: [row.get(name) for row in rows[:_MOST_LINES]] for name in header}, keys)]
     if len(rows) > _MOST_LINES:
         text.append(f"... and {len(rows) - _MOST_LINES:,} more rows in the CSV file")
     if len(columns) > len(header):
         text.append(f"... and {len(columns) - len(header):,} more columns in the CSV file")
-    return "\n".join(text) if rows else "(no rows)"
-
-
-def _shown(cell: Any) -> str:
-    return "" if cell is None else f"{cell:.6g}" if isinstance(cell, float) else str(cell)
+    return "\n".join(text)
 
 
 def _write(path: Path, rows: Sequence[Row], header: Sequence[str] = ()) -> None:
@@ -150,6 +162,6 @@ def _write(path: Path, rows: Sequence[Row], header: Sequence[str] = ()) -> None:
 def _inert(cells: Iterable[Any]) -> list[Any]:
     """An apostrophe keeps a spreadsheet from running text as a formula."""
     return [
-        f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA) else cell
-        for cell in cells
+        f"'{one}" if isinstance(one, str) and one.lstrip(" ").startswith(_FORMULA) else one
+        for one in cells
     ]

@@ -93,11 +93,13 @@ def packed(
     tables = {}
     if results:
         tables = {"summary": summary_columns(results), "history": history_columns(results)}
-    shown = [e for one in results if one.seed == exhibit for e in one.game.exhibits(one)]
-    documents = {
+    first = next((one for one in results if one.seed == exhibit), None)
+    shown = first.exhibits if first else []
+    documents: dict[str, Any] = {
         "index": {
             "failures": [_failure(seed, error) for seed, error in errors.items()],
-            "exhibit": exhibit if shown else None,
+            "exhibit": exhibit if first else None,
+            "baseline": first and first.doing_nothing,
         },
         "results": {
             "strategy": np.array([result.strategy for result in results]),
@@ -107,6 +109,8 @@ def packed(
         "responses": responses(results) if results else [],
         "exhibits": list(map(saved_form, shown)),
     }
+    if first:
+        documents["design"] = first.game.design_table(first.strategy)
     return Batch(len(results), len(errors), pack(tables, documents))
 
 

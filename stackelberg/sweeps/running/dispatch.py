@@ -95,7 +95,8 @@ def run_in_process(driver: Driver, cores: int = 1) -> None:
     player = Player(plan.scenario, Audit(plan.project, plan.readers), plan.first)
     while queue:
         start, runs, workers = time.monotonic(), queue.waiting, queue.width(cores)
-        job, watch = queue.take(), partial(_watch, driver, _Pace(), runs, workers)
+        job = queue.take()
+        watch = partial(_watch, driver, _Pace(), runs, workers, plan.rounds[job.setting])
         try:
             driver.settle(job, player.play(driver.task(job), watch))
         except SystemExit as stop:
@@ -111,9 +112,11 @@ def run_in_process(driver: Driver, cores: int = 1) -> None:
             return
 
 
-def _watch(driver: Driver, pace: _Pace, runs: int, workers: int, played: float) -> None:
+def _watch(
+    driver: Driver, pace: _Pace, runs: int, workers: int, rounds: int, played: float
+) -> None:
     """Show the progress of one job, and break off a long one that workers would do sooner."""
-    driver.show(played)
+    driver.show(played * rounds)
     if _ray_is_sooner(pace.read(runs - played), runs - played, played, workers):
         raise _RayIsSooner
 

@@ -96,5 +96,5 @@ class JobQueue:
 
 
 def _cut(job: Job, parts: int) -> list[Job]:
-    pieces = np.array_split(job.seeds, max(1, parts))
+    pieces = np.array_split(job.seeds, parts) if parts > 1 else [job.seeds]
     return [job._replace(seeds=seeds) for seeds in pieces if len(seeds)]

@@ -12,6 +12,7 @@ from typing import Any
 import cloudpickle
 from threadpoolctl import threadpool_limits
 
+from stackelberg.core.progress import bars
 from stackelberg.core.software import Software, file_digest, installed
 from stackelberg.core.version import VERSION
 from stackelberg.sweeps.messages import RayFailure
@@ -98,7 +99,9 @@ class Worker:
     def play(self, sent: bytes) -> Batch | None:
         """Tasks come as bytes, because their classes can be imported only after ``prepare``."""
         task: Task = cloudpickle.loads(sent)
-        batch = self._player.play(task._replace(values=self._relocated(task.values)))
+        # The bars of several workers would write over each other, and over the driver's.
+        with bars(False):
+            batch = self._player.play(task._replace(values=self._relocated(task.values)))
         if batch is None or not self._mirror:
             return batch
         read, written, listed = batch.usage

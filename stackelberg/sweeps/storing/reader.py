@@ -11,6 +11,7 @@ from typing import Any
 from stackelberg.core.errors import InputError
 from stackelberg.core.game import Exhibit
 from stackelberg.core.result import MOST_COORDINATES
+from stackelberg.core.run import Baseline
 from stackelberg.sweeps.messages import SweepWarning, some_of
 from stackelberg.sweeps.storing import folder
 from stackelberg.sweeps.storing.archive import document, opened
@@ -28,6 +29,7 @@ class SavedBatch:
     """Empty in a batch of release 0.1.0."""
     failures: list[dict[str, Any]]
     exhibit: int
+    baseline: Baseline | None = None
     columns: list[str] = field(default_factory=list)
     figures: list[tuple[Any, ...]] = field(default_factory=list)
     """For each run that succeeded. The seed comes first."""
@@ -153,6 +155,8 @@ def _stored(file: Path) -> SavedBatch:
         folder.check_format(file, header.get("format", 1))
         index, results = document(archive, "index"), document(archive, "results")
         batch = SavedBatch(file, header, index["failures"], index["exhibit"])
+        if index.get("baseline"):
+            batch.baseline = Baseline(*index["baseline"])
         if not results["report"]:
             return batch
         if not {"history", "exhibits"} <= archive.keys():

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from stackelberg.core.errors import InputError
 from stackelberg.core.game import Exhibit
 from stackelberg.core.result import FIGURES
-from stackelberg.core.run import Run
+from stackelberg.core.run import Baseline, Run
 from stackelberg.sweeps.messages import suggest
 from stackelberg.sweeps.storing.archive import document, opened
 from stackelberg.sweeps.storing.folder import Label, Labels, Row
@@ -34,6 +34,8 @@ class SavedResult(Run):
     exhibits: list[Exhibit] = field(repr=False)
     """The game's tables and pictures, for the first seed of each setting."""
     records: NDArray[Any] = field(repr=False)
+    baseline: float | None = field(default=None, repr=False)
+    """What doing nothing would earn in its setting."""
 
     @cached_property
     def history(self) -> "pd.DataFrame":
@@ -161,12 +163,28 @@ class SavedSweep:
 
     def exhibits(self, key: str) -> list[Exhibit]:
         """The game's exhibits for the first seed of one setting."""
-        batches = self.reader.batches(key)
-        files = {one.exhibit: one.file for one in batches if one.exhibit in one.counted}
-        if not files:
+        if (batch := self._first(key)) is None:
             return []
-        with opened(files[min(files)]) as archive:
+        with opened(batch.file) as archive:
             return exhibits_in(archive)
+
+    def design(self, key: str) -> tuple[dict[str, NDArray[Any]], float] | None:
+        """The same seed's strategy by name, and its value. Release 0.1.0 did not keep the names."""
+        if (batch := self._first(key)) is None:
+            return None
+        with opened(batch.file) as archive:
+            table = document(archive, "design") if "design" in archive else None
+        figures = next(one for one in batch.figures if one[0] == batch.exhibit)
+        value = figures[batch.columns.index("value")]
+        return None if table is None else ({k: np.array(v) for k, v in table.items()}, value)
+
+    def baseline(self, key: str) -> Baseline | None:
+        """What doing nothing would earn in one setting, where the folder says so."""
+        return None if (batch := self._first(key)) is None else batch.baseline
+
+    def _first(self, key: str) -> SavedBatch | None:
+        batches = (one for one in self.reader.batches(key) if one.exhibit in one.counted)
+        return min(batches, key=lambda one: one.exhibit, default=None)
 
     @cached_property
     def report(self) -> list[Exhibit]:
@@ -212,6 +230,7 @@ class SavedSweep:
             table, history = archive["summary"], archive["history"]
             results, exhibits = document(archive, "results"), exhibits_in(archive)
             responses = document(archive, "responses") if "responses" in archive else None
+        idle = self.baseline(key)
         for i, (row, records) in enumerate(zip(table.tolist(), by_seed(history), strict=True)):
             figures = dict(zip(table.dtype.names or (), row, strict=True))
             if figures["seed"] not in batch.counted:
@@ -224,6 +243,7 @@ class SavedSweep:
                 response=None if responses is None else responses[i],
                 measures=figures,
                 records=records,
+                baseline=idle.value if idle else None,
             )
 
 

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from stackelberg.core.atomic import PARTIAL
 from stackelberg.core.errors import InputError
+from stackelberg.core.progress import counting
 from stackelberg.core.version import VERSION
 from stackelberg.sweeps.messages import some_of
 from stackelberg.sweeps.storing import folder
@@ -44,7 +45,7 @@ class Writer:
                 self._resume(SavedSweep(path), readers, batches)
             for partial in (*path.glob(f"*{PARTIAL}"), *path.glob(f"*/*{PARTIAL}")):
                 partial.unlink()
-        asked = {folder.setting_id(labels): labels for labels in self._labels}
+        asked = {folder.setting_id(one): one for one in counting("naming settings", self._labels)}
         if not asked.keys() <= self._record["settings"].keys():
             earlier = {k: v for k, v in self._record["settings"].items() if k not in asked}
             self._record["settings"] = earlier | asked
