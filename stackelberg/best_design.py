@@ -1,5 +1,7 @@
 """The best design for a game of any kind, when everything is known."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from stackelberg import agents

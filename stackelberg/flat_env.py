@@ -1,5 +1,7 @@
 """The environment with flat vectors for spaces, for tools that share a policy between agents."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import Any
 

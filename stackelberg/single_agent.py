@@ -1,5 +1,7 @@
 """The environment with all players but one fixed, for a reinforcement-learning library."""
 
+from __future__ import annotations
+
 import copy
 from typing import Any
 

@@ -1,5 +1,7 @@
 """A follower that jumps straight to its best response."""
 
+from __future__ import annotations
+
 import numpy as np
 
 from stackelberg import Follower, FollowerBriefing, Streams

@@ -1,5 +1,7 @@
 """Drivers who adjust their routes from day to day."""
 
+from __future__ import annotations
+
 import numpy as np
 
 from stackelberg import DriversBriefing, Follower

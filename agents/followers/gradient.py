@@ -1,5 +1,7 @@
 """A follower that climbs its own utility, one step a round."""
 
+from __future__ import annotations
+
 from functools import partial
 
 import numpy as np

@@ -1,5 +1,7 @@
 """The follower of Corollary 1 in Ma et al. (2025)."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

@@ -1,5 +1,7 @@
 """A follower that improves its policy by one gradient step a round."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 
 import numpy as np

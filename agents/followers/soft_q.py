@@ -1,5 +1,7 @@
 """A follower that learns where its actions lead from its own episodes."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

@@ -1,5 +1,7 @@
 """The follower of Ma et al. (2025), which plays the entropy-regularised optimum."""
 
+from __future__ import annotations
+
 import numpy as np
 
 from stackelberg import Follower, PolicyBriefing

@@ -1,5 +1,7 @@
 """Algorithm 1 of Ma et al. (2025): incentive design when the follower's reward is known."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

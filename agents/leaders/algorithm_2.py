@@ -1,5 +1,7 @@
 """Algorithm 2 of Ma et al. (2025): incentive design from trajectories, with no reward learnt."""
 
+from __future__ import annotations
+
 import math
 
 import numpy as np

@@ -3,6 +3,8 @@
 Given the paper's settings, each runs the published algorithm. Given none, it runs our own method.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,5 +1,7 @@
 """A leader that never changes its mind."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 

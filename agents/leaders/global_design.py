@@ -1,5 +1,7 @@
 """The best design that a global search finds, when the follower's reward is known."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

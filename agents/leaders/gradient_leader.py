@@ -1,5 +1,7 @@
 """What the leaders that follow a gradient share. Each of them only says which gradient."""
 
+from __future__ import annotations
+
 from abc import abstractmethod
 
 import numpy as np

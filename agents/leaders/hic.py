@@ -1,5 +1,7 @@
 """Hi-C: hierarchical learning with commitments (Loftin, Çelikok, van Hoof, Kaski and Oliehoek)."""
 
+from __future__ import annotations
+
 import math
 
 import numpy as np

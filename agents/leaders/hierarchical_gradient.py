@@ -1,5 +1,7 @@
 """Hierarchical gradient ascent (Fiez, Chasnov and Ratliff, 2020)."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 

@@ -1,5 +1,7 @@
 """Hypergradient descent (Wei et al., 2026): payments that make the follower show its type."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 

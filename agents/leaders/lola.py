@@ -1,5 +1,7 @@
 """Learning with opponent-learning awareness (Foerster et al., 2018)."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 

@@ -1,5 +1,7 @@
 """A leader that forgets that it leads."""
 
+from __future__ import annotations
+
 from stackelberg.agents.leaders.gradient_leader import GradientLeader
 from stackelberg.core.validate import Array
 

@@ -1,5 +1,7 @@
 """``check_agent``: each rule of the contract, and what to change when it is broken."""
 
+from __future__ import annotations
+
 import copy
 import pickle
 import random

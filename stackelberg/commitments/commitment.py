@@ -1,5 +1,7 @@
 """Holding an announcement for as long as it takes to know what it earns."""
 
+from __future__ import annotations
+
 import math
 from typing import Any, NamedTuple
 

@@ -1,5 +1,7 @@
 """Schedules for Hi-C: functions of the number n = 1, 2, … of a commitment."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,5 +1,7 @@
 """Constraints as a user states them, and as the players and the referee evaluate them."""
 
+from __future__ import annotations
+
 import copy
 from collections.abc import Callable, Iterable
 from functools import cached_property
@@ -178,7 +180,7 @@ class Constraints:
         worst = [i for i in np.argsort(-shares)[:4] if shares[i] > 1e-3 * min(shares.max(), 1)]
         return " and ".join(f"{self.names[i]} is off by {amounts[i]:.3g}" for i in sorted(worst))
 
-    def jointly(self, *more: "Constraints") -> Program:
+    def jointly(self, *more: Constraints) -> Program:
         """With any ``more``, as a program in ``x`` followed by ``y``."""
         n, parts = self.split, [part for part in (self, *more) if part] or [self]
 

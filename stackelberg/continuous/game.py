@@ -1,5 +1,7 @@
 """A game given by two functions on two boxes."""
 
+from __future__ import annotations
+
 import copy
 from collections.abc import Callable, Mapping, Sequence
 from itertools import compress
@@ -325,7 +327,7 @@ class ContinuousGame(Game):
             return self.problem.equilibria(self.checked(x))
         return self.response(x)[None]
 
-    def having_seen(self, played: Array) -> "ContinuousGame":
+    def having_seen(self, played: Array) -> ContinuousGame:
         referee = copy.copy(self)
         referee._seen = played
         return referee

@@ -1,5 +1,7 @@
 """Games with quadratic utilities, whose equilibria have a closed form."""
 
+from __future__ import annotations
+
 import copy
 from collections.abc import Mapping
 from typing import Any, Self

@@ -1,5 +1,7 @@
 """The base classes of every strategy."""
 
+from __future__ import annotations
+
 import inspect
 import reprlib
 from abc import ABC, abstractmethod

@@ -1,5 +1,7 @@
 """Boxes of strategies: checking them, projecting onto them and drawing starts from them."""
 
+from __future__ import annotations
+
 import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import ArrayLike

@@ -1,5 +1,7 @@
 """The one environment through which a leader and its followers meet."""
 
+from __future__ import annotations
+
 import copy
 import secrets
 from collections.abc import Mapping, Sequence

@@ -1,5 +1,7 @@
 """What every game provides to the environment, and to reports as their referee."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -182,7 +184,7 @@ class Game(ABC):
         respond = self.follower_briefing().get("best_response")
         return None if respond is None else np.asarray(respond(x.copy()))
 
-    def having_seen(self, played: Array) -> "Game":
+    def having_seen(self, played: Array) -> Game:
         """The referee for rows whose follower has played the moves ``[row, move, ...]``.
 
         One that searches for best responses must do no worse than those.

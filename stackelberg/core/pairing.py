@@ -1,5 +1,7 @@
 """A game, a leader and its followers, ready to be played for any seeds."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass

@@ -1,5 +1,7 @@
 """The result of one seed, and many results as columns."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -36,7 +38,7 @@ class Result(TracedRun):
     game: Game = field(repr=False)
 
     @cached_property
-    def history(self) -> "pd.DataFrame":
+    def history(self) -> pd.DataFrame:
         """A row for each recorded round. The referee works it out on first use."""
         import pandas as pd
 
@@ -61,7 +63,7 @@ class Result(TracedRun):
         return {name: column[0].item() for name, column in columns.items()}
 
     @property
-    def design(self) -> "pd.DataFrame":
+    def design(self) -> pd.DataFrame:
         """The strategy as a table, with the game's names for its states, targets or links."""
         import pandas as pd
 
@@ -98,12 +100,12 @@ class Result(TracedRun):
             shown.append(self._moves)
         return shown
 
-    def plot(self, name: str | None = None) -> "Figure":
+    def plot(self, name: str | None = None) -> Figure:
         """One of the ``figures``: by default the first, which is the game's own if it has one."""
         figure: Figure = _plots().one(self._pictures(), name, self.method)
         return figure
 
-    def figures(self) -> dict[str, "Figure"]:
+    def figures(self) -> dict[str, Figure]:
         """Every picture by name: the game's own, ``moves``, ``convergence`` and ``design``."""
         return {one.name: _plots().one([one], None, self.method) for one in self._pictures()}
 

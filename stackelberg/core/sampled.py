@@ -1,5 +1,7 @@
 """The referee of a game with no exact one: copies of the followers adapt, and are then scored."""
 
+from __future__ import annotations
+
 import copy
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -116,7 +118,7 @@ class SampledReferee:
             rounds = math.ceil(self._budget(trial) / _GLANCE)
             return float(trial.play(trial.fork(self.followers), rounds)[0][:, 0].mean())
 
-    def _budget(self, trial: "_Trial") -> float:
+    def _budget(self, trial: _Trial) -> float:
         if self.game.referee_rounds is not None:
             return self.game.referee_rounds
         rounds, steps = self.played
@@ -126,7 +128,7 @@ class SampledReferee:
         return max(self.played[0] / 2, min(_ROUNDS, _STEPS * rounds / steps), _FEWEST)
 
     @contextmanager
-    def _trial(self, x: Array) -> Iterator["_Trial"]:
+    def _trial(self, x: Array) -> Iterator[_Trial]:
         with closing(StackelbergEnv(self.game, MAX_ROUNDS, batch=1, teams=self.teams)) as env:
             try:
                 yield _Trial(env, x, Streams([self.seed], REFEREE).generators[0], self.hidden)

@@ -1,5 +1,7 @@
 """Random numbers for seeds that run together: one buffered stream for each seed."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from functools import cached_property

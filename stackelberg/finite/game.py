@@ -1,5 +1,7 @@
 """What matrix and security games share: a round, and the referee."""
 
+from __future__ import annotations
+
 import copy
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar

@@ -1,5 +1,7 @@
 """A game in which the leader commits to a mixed strategy over the rows of a table."""
 
+from __future__ import annotations
+
 from typing import Self
 
 import numpy as np

@@ -1,5 +1,7 @@
 """A game in which the leader spreads guards over targets, and the follower attacks one."""
 
+from __future__ import annotations
+
 from typing import Self
 
 import numpy as np

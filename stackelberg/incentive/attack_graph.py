@@ -1,5 +1,7 @@
 """Patches and decoys on an attack graph, as an incentive game with levers."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from typing import Any
 

@@ -1,5 +1,7 @@
 """What the games share in which the leader announces payments and the follower plays policies."""
 
+from __future__ import annotations
+
 import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace

@@ -1,5 +1,7 @@
 """What the players of a game of payments are told."""
 
+from __future__ import annotations
+
 from typing import Literal
 
 from numpy.typing import ArrayLike

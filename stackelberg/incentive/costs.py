@@ -1,5 +1,7 @@
 """What an announcement costs the leader."""
 
+from __future__ import annotations
+
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -64,7 +66,7 @@ class Cost(ABC):
             x[-world.size :],
         )
 
-    def of_amounts(self, count: int) -> "Cost":
+    def of_amounts(self, count: int) -> Cost:
         """The cost in a game whose ``x`` goes on with settings after so many amounts."""
         return self
 
@@ -83,7 +85,7 @@ class Cost(ABC):
             raise InputError(f"{type(self).__name__} depends on the follower's behaviour: give it")
         return validate.number("the cost", self.value(np.asarray(x), behaviour))
 
-    def __add__(self, other: "Cost | Callable[[Array], float]") -> "Cost":
+    def __add__(self, other: Cost | Callable[[Array], float]) -> Cost:
         return _Sum(self, as_cost(other))
 
 

@@ -1,5 +1,7 @@
 """What a crowd does to each follower's reward."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
@@ -44,7 +46,7 @@ class Congestion:
         self.size = int(np.prod(self.shape))
 
     @classmethod
-    def checked(cls, crowding: Crowding, mdps: Sequence[MDP]) -> "Congestion":
+    def checked(cls, crowding: Crowding, mdps: Sequence[MDP]) -> Congestion:
         """From a user's function, which is tried over the loads that there can be."""
         if not isinstance(crowding, Crowding):
             raise InputError(f"crowding must be Crowding(function, over=...), not {crowding!r:.80}")

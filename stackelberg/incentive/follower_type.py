@@ -1,5 +1,7 @@
 """One kind of follower."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from typing import Any
 

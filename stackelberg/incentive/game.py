@@ -1,5 +1,7 @@
 """Incentive design in an MDP (Ma et al., 2025), for one follower or a population."""
 
+from __future__ import annotations
+
 import copy
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial

@@ -1,5 +1,7 @@
 """What can be paid or tolled: pairs, states, features, or any differentiable rule."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias

@@ -1,5 +1,7 @@
 """A change that the leader can make to the follower's world."""
 
+from __future__ import annotations
+
 import copy
 from collections.abc import Mapping
 from typing import Any

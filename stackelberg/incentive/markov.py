@@ -1,5 +1,7 @@
 """A Markov game in which the leader commits to a policy: each of its actions is a lever."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from typing import Any, Self
 

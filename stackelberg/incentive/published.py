@@ -1,5 +1,7 @@
 """The instances of Ma et al. (2025). Further keywords go to ``IncentiveGame``."""
 
+from __future__ import annotations
+
 from typing import Any, Literal
 
 import numpy as np

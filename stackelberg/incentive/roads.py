@@ -1,5 +1,7 @@
 """Tolls on a congested road network."""
 
+from __future__ import annotations
+
 import copy
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -197,7 +199,7 @@ class RoadGame(Game):
         harm = self.drivers.pull_back(traffic, planner.harm(traffic.flows), _GRADIENT_TOLERANCE)
         return -harm - planner.price
 
-    def table(self, x: Tolls) -> "pd.DataFrame":
+    def table(self, x: Tolls) -> pd.DataFrame:
         """A row for every link, with its toll, and its flow and time before and after."""
         import pandas as pd
 

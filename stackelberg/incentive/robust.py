@@ -1,5 +1,7 @@
 """What the leader is unsure of, and how it weighs that."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 

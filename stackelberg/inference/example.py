@@ -1,5 +1,7 @@
 """A world of the kind in the experiment of Wei et al. (2026), who do not give theirs."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from stackelberg.incentive.costs import L1Cost

@@ -1,5 +1,7 @@
 """Active inference through incentive design (Wei et al., 2026)."""
 
+from __future__ import annotations
+
 import copy
 from collections.abc import Iterable, Mapping
 from typing import Any, Unpack

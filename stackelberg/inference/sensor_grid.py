@@ -1,5 +1,7 @@
 """The inference game on a grid that is watched by sensors."""
 
+from __future__ import annotations
+
 import math
 import string
 from collections.abc import Iterable, Mapping

@@ -1,5 +1,7 @@
 """A design from a log of past episodes, with no simulation."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain

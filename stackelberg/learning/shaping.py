@@ -1,5 +1,7 @@
 """Potential-based shaping: the changes of a reward that no behaviour can reveal."""
 
+from __future__ import annotations
+
 from numpy.typing import ArrayLike
 
 from stackelberg.core import validate

@@ -1,5 +1,7 @@
 """A leader against a follower outside the simulator: a person, a live system or a program."""
 
+from __future__ import annotations
+
 import copy
 import hashlib
 import json

@@ -1,5 +1,7 @@
 """States, actions and transitions, checked and frozen."""
 
+from __future__ import annotations
+
 import inspect
 from collections.abc import Iterable, Sequence
 from functools import cached_property

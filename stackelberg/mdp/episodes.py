@@ -1,5 +1,7 @@
 """Episodes of different lengths, as flat arrays."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -35,13 +37,13 @@ class Episodes:
         )
 
     @classmethod
-    def join(cls, parts: Sequence["Episodes"]) -> "Episodes":
+    def join(cls, parts: Sequence[Episodes]) -> Episodes:
         """The episodes of all parts, in order."""
         columns = zip(*((*part._arrays()[:3], part.lengths) for part in parts), strict=True)
         states, actions, next_states, lengths = map(np.concatenate, columns)
         return cls(states, actions, next_states, _offsets(lengths))
 
-    def take(self, episodes: ArrayLike) -> "Episodes":
+    def take(self, episodes: ArrayLike) -> Episodes:
         """Some of the episodes, by number or by mask."""
         chosen = np.asarray(episodes)
         lengths = self.lengths[chosen]

@@ -1,5 +1,7 @@
 """Grid worlds from a text map."""
 
+from __future__ import annotations
+
 import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias

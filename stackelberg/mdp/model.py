@@ -1,5 +1,7 @@
 """A finite Markov decision process without its rewards."""
 
+from __future__ import annotations
+
 from os import PathLike
 from typing import Any
 
@@ -28,7 +30,7 @@ class MDP(Dynamics):
         initial: Any = None,
         *,
         reward: str = "reward",
-    ) -> tuple["MDP", Array]:
+    ) -> tuple[MDP, Array]:
         """The model and the reward table in a list of transitions. The start is uniform by default.
 
         The columns are ``state, action, next_state, probability, reward``. With
@@ -39,7 +41,7 @@ class MDP(Dynamics):
         return read_model(cls, path, discount, initial, reward)
 
     @classmethod
-    def from_gymnasium(cls, env: Any, discount: float = 0.95) -> tuple["MDP", Array]:
+    def from_gymnasium(cls, env: Any, discount: float = 0.95) -> tuple[MDP, Array]:
         """The model and the reward table of a tabular Gymnasium environment."""
         from stackelberg.readers.gymnasium_env import read_environment
 

@@ -1,5 +1,7 @@
 """Exactly optimal play, with no entropy bonus."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import NDArray
 

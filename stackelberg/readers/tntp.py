@@ -3,6 +3,8 @@
 A file has ``<KEY> value`` lines, then rows. Whatever follows a ``~`` on a line is a comment.
 """
 
+from __future__ import annotations
+
 import math
 import re
 from typing import Any, NamedTuple

@@ -1,5 +1,7 @@
 """A game whose rules are a user's own simulator."""
 
+from __future__ import annotations
+
 import copy
 import inspect
 from collections.abc import Callable, Mapping

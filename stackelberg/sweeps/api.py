@@ -1,5 +1,7 @@
 """``sweep`` runs a scenario over settings and seeds; ``load_sweep`` reads the results back."""
 
+from __future__ import annotations
+
 import os
 import sys
 from collections.abc import Iterable, Mapping
@@ -45,7 +47,7 @@ class Sweep(SavedSweep):
 
     def plot(
         self, out: str | os.PathLike[str] | None = None, format: str = "png", **where: folder.Label
-    ) -> dict[Path, "Figure"]:
+    ) -> dict[Path, Figure]:
         """Draw the plots into ``out`` or the sweep's folder, and return the figure of each file.
 
         ``format`` is png, pdf or svg. Keywords narrow the plots to some settings, and then need an
@@ -59,7 +61,7 @@ class Sweep(SavedSweep):
         with own_imports():
             return write_all(self._drawn(where), Path(out or self.path), _format(format))
 
-    def figures(self, **where: folder.Label) -> dict[str, "Figure"]:
+    def figures(self, **where: folder.Label) -> dict[str, Figure]:
         """The same plots by name, such as ``convergence``, with no file written."""
         with own_imports():
             return dict(self._drawn(where))

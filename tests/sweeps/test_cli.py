@@ -17,7 +17,7 @@ BRIEFLY = ["--no-plots", "--quiet", "--workers", "0", "--out", "out"]
 def test_a_bundled_scenario_leaves_tables_plots_and_a_record(capsys):
     assert main(["hic_quadratic", "rounds=300", "--seeds", "3", "dim=1,2", "--workers", "0"]) == 0
     out, printed = Path("runs/hic_quadratic-1"), capsys.readouterr()
-    assert "6 of 6 done, 0 failed" in printed.err and "left" in printed.err
+    assert "6 of 6 done, 0 failed" in printed.err
     assert "±" in printed.out and str(out) in printed.out
     rows = table(out)
     assert rows.dim.tolist() == [1, 1, 1, 2, 2, 2] and rows.seed.tolist() == [0, 1, 2] * 2

@@ -1,5 +1,7 @@
 """Fictitious play (Brown 1951)."""
 
+from __future__ import annotations
+
 import numpy as np
 
 from stackelberg import PayoffBriefing

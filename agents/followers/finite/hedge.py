@@ -1,5 +1,7 @@
 """Hedge, or multiplicative weights (Freund and Schapire 1997)."""
 
+from __future__ import annotations
+
 import numpy as np
 
 from stackelberg import PayoffBriefing

@@ -1,5 +1,7 @@
 """What the followers that learn in finite games share: their feedback, and their regret."""
 
+from __future__ import annotations
+
 from abc import abstractmethod
 from typing import Any
 

@@ -1,5 +1,7 @@
 """A follower with no swap regret, by the reduction of Blum and Mansour (2007)."""
 
+from __future__ import annotations
+
 import numpy as np
 
 from stackelberg import PayoffBriefing

@@ -1,5 +1,7 @@
 """A policy-gradient learner for a simulator, which needs no settings."""
 
+from __future__ import annotations
+
 import math
 from itertools import accumulate, pairwise
 from typing import Any

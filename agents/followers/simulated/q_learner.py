@@ -1,5 +1,7 @@
 """A tabular learner for a simulator, which needs no settings."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Hashable
 from functools import reduce

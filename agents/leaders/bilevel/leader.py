@@ -1,5 +1,7 @@
 """The best announcement of a continuous game that a global search finds."""
 
+from __future__ import annotations
+
 from contextlib import suppress
 from dataclasses import replace
 

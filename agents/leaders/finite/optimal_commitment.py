@@ -1,5 +1,7 @@
 """The best commitment in a finite game, when the follower's payoffs are known."""
 
+from __future__ import annotations
+
 import time
 from typing import Any
 

@@ -1,5 +1,7 @@
 """The most revealing payments that a global search finds."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 

@@ -1,5 +1,7 @@
 """Finding out the type of one particular follower, an episode at a time."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,5 +1,7 @@
 """A leader that needs only its own payoffs, and no settings."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

@@ -1,5 +1,7 @@
 """An uncoupled leader that knows its own utility and learns how the follower responds."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 

@@ -1,5 +1,7 @@
 """Incentive design that learns the follower's reward (Ma et al., 2025, Section 4)."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from itertools import groupby
 from typing import Any

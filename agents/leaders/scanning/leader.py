@@ -1,5 +1,7 @@
 """Global incentive design from trajectories, with no reward learnt."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,5 +1,7 @@
 """The best tolls that a global search finds, when the trips are known."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

@@ -1,5 +1,7 @@
 """A leader for followers who learn by trial and error. It needs only its own payoffs."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 

@@ -1,5 +1,7 @@
 """Two leaders compared seed by seed, by a paired interval."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple

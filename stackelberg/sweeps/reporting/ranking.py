@@ -4,6 +4,8 @@ Losses are measured against the game's optimum, in units of its *stake*: what a 
 announcing at random in its box. So 0 is the optimum, and 1 is no better than chance.
 """
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 

@@ -1,5 +1,7 @@
 """A saved sweep, read back. It needs neither the scenario nor the game."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -38,7 +40,7 @@ class SavedResult(Run):
     """What doing nothing would earn in its setting."""
 
     @cached_property
-    def history(self) -> "pd.DataFrame":
+    def history(self) -> pd.DataFrame:
         """A row for each recorded round."""
         import pandas as pd
 
@@ -118,7 +120,7 @@ class SavedSweep:
         return [name for name in found if name != "traceback"]
 
     @cached_property
-    def summary(self) -> "pd.DataFrame":
+    def summary(self) -> pd.DataFrame:
         """A row for each setting and seed, as in ``summary.csv``."""
         import pandas as pd
 
@@ -126,11 +128,11 @@ class SavedSweep:
         return pd.DataFrame(rows, columns=self.columns)
 
     @cached_property
-    def histories(self) -> "pd.DataFrame":
+    def histories(self) -> pd.DataFrame:
         """A row for each setting, seed and recorded round."""
         return self.history()
 
-    def history(self, **where: Label) -> "pd.DataFrame":
+    def history(self, **where: Label) -> pd.DataFrame:
         """The part of ``histories`` with the given parameters, without reading the rest."""
         import pandas as pd
 

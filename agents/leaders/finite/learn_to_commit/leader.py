@@ -1,5 +1,7 @@
 """Learning to commit in a finite game, from the follower's actions alone."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
