@@ -78,9 +78,10 @@ def built_in(kind: str) -> Draw | None:
     return getattr(import_module(name), "draw", None) if found else None
 
 
-def picture(draw: Draw, data: Mapping[str, ArrayLike], caption: str) -> Picture:
+def picture(draw: Draw, data: Mapping[str, ArrayLike], caption: str = "") -> Picture:
     with matplotlib.rc_context(_STYLE):
         figure = Picture(figsize=(7, 4.5), dpi=110, layout="constrained")
         draw(figure, {key: np.asarray(value) for key, value in data.items()})
-        figure.caption(caption)
+        if caption:
+            figure.caption(caption)
     return figure

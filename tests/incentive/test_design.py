@@ -148,7 +148,7 @@ def test_the_robust_design_against_brute_force(tmp_path):
     assert worst >= best - 1e-6
     assert worst > worst_case(game, result.report["plain"], temperatures) + 0.1
     for exhibit in game.exhibits(result)[2:]:
-        (tmp_path / "robustness.png").write_bytes(picture(built_in(exhibit.kind), exhibit.data))
+        picture(built_in(exhibit.kind), exhibit.data).savefig(tmp_path / "robustness.png")
     assert (tmp_path / "robustness.png").stat().st_size > 10_000
 
 

@@ -105,7 +105,7 @@ def test_the_exhibits_are_drawn(tmp_path):
     assert table.data["payment"].tolist() == [0.8]
     assert confusion.data["accuracy"][:, 0] == pytest.approx([0.5, 1], abs=0.02)
     for exhibit in (confusion, drawing):
-        (tmp_path / "picture.png").write_bytes(picture(built_in(exhibit.kind), exhibit.data))
+        picture(built_in(exhibit.kind), exhibit.data).savefig(tmp_path / "picture.png")
         assert (tmp_path / "picture.png").stat().st_size > 5000
 
 

@@ -26,7 +26,9 @@ def test_a_bundled_scenario_leaves_tables_plots_and_a_record(capsys):
     record = json.loads((out / "sweep.json").read_text())
     assert record["format"] == 1 and "numpy" in record["versions"]
     plots = {file.name: imread(file) for file in out.glob("*.png")}
-    assert set(plots) == {"convergence.png", "against-dim.png", "path-dim=1.png", "path-dim=2.png"}
+    assert set(plots) == {"convergence.png", "against-dim.png"} | {
+        f"{name}-dim={dim}.png" for name in ("path", "moves") for dim in (1, 2)
+    }
     assert all(image[..., :3].std() > 0.02 for image in plots.values())
 
     assert main(["--redraw", str(out), "--out", "again"]) == 0

@@ -61,7 +61,8 @@ def test_the_layout_is_as_documented_and_holds_no_pickle(scenario):
         assert {"index", "results", "exhibits", "summary", "history", "pool_f8"} <= set(members)
         assert members["history"].dtype.names[:3] == ("seed", "round", "value")
         index = json.loads(members["index"].tobytes())
-    assert index.pop("baseline")[0] == "x = 0" and index == {"failures": [], "exhibit": 0}
+        assert folder == OLD or index.pop("baseline")[0] == "x = 0"
+        assert index == {"failures": [], "exhibit": 0}
 
 
 def test_what_cannot_be_read_is_refused():

@@ -107,7 +107,7 @@ def _bars(sweep: SavedSweep) -> list[Exhibit]:
     )
     data |= {"margin": np.nan_to_num(data["margin"]), "idle": len(idle) == 1}
     data["note"] = f"{MOST_PANELS} of {len(keys):,} settings" * (len(keys) > MOST_PANELS)
-    return [Exhibit("values", "means", data)]
+    return [Exhibit("value-by-setting", "means", data)]
 
 
 def _curves(sweep: SavedSweep) -> Iterator[Exhibit]:
