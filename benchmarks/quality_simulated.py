@@ -68,10 +68,14 @@ def grid(case, gain):
         places = product(*(range(first, SIDE, stride) for first in firsts))
         return gain(trial(seed, max(places, key=lambda at: score(seed, at, length)))[0]) < SHARE
 
+    def passes(first, *size):
+        failures = filter(None, (fails(seed, *size) for seed in range(first, first + SEEDS)))
+        return next(islice(failures, SEEDS - ENOUGH, None), None) is None
+
     grids = [((SIDE // s) ** len(high), n, s) for s, n in product(STRIDES, LENGTHS)]
     for points, length, stride in sorted(grids, key=lambda one: one[0] * one[1]):
-        failures = filter(None, (fails(seed, stride, length) for seed in range(SEEDS)))
-        if points * length <= MOST and next(islice(failures, SEEDS - ENOUGH, None), None) is None:
+        # Among so many grids some pass by luck, so one must pass on as many fresh seeds too.
+        if points * length <= MOST and all(passes(first, stride, length) for first in (0, SEEDS)):
             return points, length
     return None
 

@@ -166,10 +166,12 @@ class Episode(Stage):
         self._given = self.rules.build(self._x.copy())
         self._env = env = as_parallel(self._given)
         for agent in getattr(env, "possible_agents", ()):
-            if (now := env.action_space(agent)) != (first := self._place(agent).action_space):
+            place, now = self._place(agent), (env.action_space(agent), env.observation_space(agent))
+            first = place.action_space, place.spaces["observation"]
+            if now[0] != first[0] or now[1].shape != first[1].shape:
                 raise InputError(
-                    f"the actions of {agent} are {now} at x = {validate.show(self._x)}, and "
-                    f"{first} at another x. Keep one space, and limit it with an action_mask"
+                    f"the spaces of {agent} are {now} at x = {validate.show(self._x)}, and {first} "
+                    "at another x. Keep one space, and limit actions with an action_mask"
                 )
 
     def _place(self, agent: Any) -> _Place:

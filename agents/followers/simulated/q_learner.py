@@ -73,7 +73,7 @@ class QLearner(Follower):
         """Its steps in this episode, in the longest one, and by the time limit if it knows one."""
         self.age = self.planned = self.due = 0.0
         """Its steps since the announcement last moved far: now, at the last plan, at the next."""
-        self.optimism = np.zeros(3)
+        self.optimism = np.zeros(1, q_table.OPTIMISM)
         self.values, self.row = np.zeros((1, len(self.pairs), 2)), 0
 
     def act(self, observation: Observation) -> Any:
@@ -164,7 +164,7 @@ class QLearner(Follower):
             known.ravel(), self.outcomes, self.values[self.row], self.gamma, kept,
             self.age / known.size, self.optimism,
         )  # fmt: skip
-        self.scale = float(self.optimism[0])
+        self.scale = float(self.optimism["scale"][0])
         depth = min(self.limit or _DEEPEST, _DEEPEST)
         rows = min(depth, max(2, _MOST_VALUES // room)) if self.limit else 2
         if len(self.values) != rows:

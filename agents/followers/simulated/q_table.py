@@ -25,6 +25,16 @@ OUTCOME = np.dtype(
     [*_EVIDENCE, ("state", int), ("chance", float), ("reward", float), ("variance", float)],
     align=True,
 )
+OPTIMISM = np.dtype(
+    [
+        ("scale", float),  # The range of the rewards.
+        ("swing", float),  # The most that a reward has changed with the announcement.
+        ("caution", float),  # The signs that a pair has outcomes which it has not yet shown,
+        ("leisure", float),  # and the time that there is to look for them without any sign.
+        ("confidence", float),  # The standard errors in a bonus.
+    ]
+)
+"""What the bonuses hang on, as an array of one."""
 ENDED, UNSEEN = -1, -2
 """In place of a state: the episode has ended, or the clock hid what would have come."""
 
@@ -58,10 +68,10 @@ def _renew(evidence: Any, same: bool) -> None:
     evidence["count"] += 1
 
 
-@kernel(writes="pairs outcomes")
+@kernel(writes="pairs outcomes optimism")
 def learn(
     pairs: Any, outcomes: Any, used: int, state: int, action: int, reward: float, after: int,
-    optimism: Array,
+    optimism: Any,
 ) -> int:  # fmt: skip
     """Take in a step, and return how many outcomes are then in use."""
     pair = pairs[state, action]
@@ -76,6 +86,8 @@ def learn(
     surprise = reward - outcome["reward"]
     certain = outcome["count"] > 0 and outcome["variance"] == 0
     _renew(pair, after == UNSEEN or (certain and (surprise == 0 or outcome["count"] > 2)))
+    if outcome["drift"] > 0:
+        optimism[0]["swing"] = max(optimism[0]["swing"], abs(surprise))
     if certain and surprise != 0 and outcome["drift"] > 0:
         # What never varied has changed with the announcement, so the old rewards say nothing.
         outcome["count"], outcome["steady"] = 0.0, 0
@@ -96,16 +108,17 @@ def learn(
 
 
 @register_jitable
-def _set_bonus(pair: Any, outcomes: Any, optimism: Array) -> None:
+def _set_bonus(pair: Any, outcomes: Any, optimism: Any) -> None:
     """How much better than its estimate a pair may be, or infinity if it must be tried afresh."""
     doubt, link = 0.0, pair["next"]
     while link:
         doubt += outcomes[link]["chance"] * _doubt(outcomes[link])
         link = outcomes[link]["next"]
-    scale, caution, confidence = optimism
-    doubt, count = max(doubt, _doubt(pair)), pair["count"] + 0.1
-    unseen = caution / count**2
-    pair["bonus"] = confidence * pair["spread"] / math.sqrt(count) + scale * (doubt + unseen)
+    doubt, count, terms = max(doubt, _doubt(pair)), pair["count"] + 0.1, optimism[0]
+    unseen = max(terms["caution"] / count**2, terms["leisure"] / max(count, 1.0) ** 2)
+    stale = doubt * min(2 * terms["swing"] or math.inf, terms["scale"])
+    noise = terms["confidence"] * pair["spread"] / math.sqrt(count)
+    pair["bonus"] = noise + terms["scale"] * unseen + stale
     if doubt > 1 or not pair["next"]:
         pair["bonus"] = math.inf
 
@@ -129,12 +142,11 @@ def _backup(pair: Any, outcomes: Any, values: Array, discount: float) -> tuple[f
 @kernel(writes="pairs outcomes optimism")
 def review(
     pairs: Any, outcomes: Any, values: Array, discount: float, kept: float, tries: float,
-    optimism: Array,
+    optimism: Any,
 ) -> None:  # fmt: skip
     """Let old tries fade to ``kept``, and set the spreads and bonuses of a flat array of pairs.
 
-    ``tries`` is the learner's age for each pair. It also fills ``optimism``: the range of the
-    rewards, how wary to be of outcomes not yet seen, and the standard errors in a bonus.
+    ``tries`` is the learner's age for each pair. It also brings ``optimism`` up to date.
     """
     fades = np.empty(_STEADIEST + 1)
     for steady in range(len(fades)):
@@ -156,10 +168,11 @@ def review(
         again = max(pair["count"] - 1, 0.0)
         squares, repeats = squares + again * pair["spread"], repeats + again
         repeated, chancy = repeated + (again > 0), chancy + (kinds > 1)
-    optimism[0] = (most - least or abs(most) or 1.0) if most >= least else 1.0
-    signs = tries / _LEISURE, 2 * chancy / max(repeated, 1.0), 4 * math.sqrt(noise) / optimism[0]
-    optimism[1] = min(1.0, max(signs))
-    optimism[2] = _CONFIDENCE * math.sqrt(1 + math.log(1 + 20 * tries / _LEISURE))
+    terms = optimism[0]
+    terms["scale"] = (most - least or abs(most) or 1.0) if most >= least else 1.0
+    signs = max(2 * chancy / max(repeated, 1.0), 4 * math.sqrt(noise) / terms["scale"])
+    terms["caution"], terms["leisure"] = min(1.0, signs), min(1.0, tries / _LEISURE) ** 2
+    terms["confidence"] = _CONFIDENCE * math.sqrt(1 + math.log(1 + 20 * tries / _LEISURE))
     for pair in pairs:
         own, pooled = pair["count"] * pair["spread"], _POOLED * squares / (repeats + 1e-300)
         pair["spread"] = math.sqrt((own + pooled) / (pair["count"] + _POOLED))

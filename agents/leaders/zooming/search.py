@@ -75,7 +75,7 @@ class Search:
         if assured[favourite] > land.values[chosen] + land.gain / 2:
             chosen = favourite
         self.best = self._placed(land.sites[chosen])
-        self.converged = bool(land.visits[chosen] > 1 and 2 * land.errors[chosen] < land.gain / 20)
+        self.converged = bool(chosen in checked and 2 * land.errors[chosen] < land.gain / 20)
         flat = assured.max() <= np.median(land.values)
         turn = self.made - _SURVEY * (self.size + 1)
         if turn < 0 or turn % _CYCLE == 3 or (flat and turn % 2) or len(land.sites) < 3:
