@@ -13,7 +13,7 @@ from stackelberg import SimulatedGame, Step
 from stackelberg.agents import ActorCritic, FixedLeader, QLearner
 from stackelberg.core.env import briefings
 from stackelberg.core.loop import play_batch
-from stackelberg.core.streams import FOLLOWER, Streams
+from stackelberg.core.streams import ENVIRONMENT, FOLLOWER, Streams
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from simulators import box, fishery, road
@@ -29,7 +29,8 @@ def begin(game, follower, rounds):
         learners, told, Streams([0], FOLLOWER, range(len(told))).generators, strict=True
     ):
         learner.begin(*own)
-    return learners, np.random.default_rng(0).integers(2**31, size=rounds).tolist()
+    blocks = Streams([0], ENVIRONMENT).generators[0].integers(2**31, size=(rounds // 256 + 1, 256))
+    return learners, blocks[:, ::-1].ravel()[:rounds].tolist()
 
 
 def bare_gymnasium(game, follower, x, rounds):
@@ -77,11 +78,13 @@ def rows():
         ("fishery: 3 boats, 5 steps", fishery().game, QLearner(), 8.0, 600, bare_parallel),
         ("road: 6 drivers, 1 step", road().game, QLearner(), 4.5, 1_200, bare_parallel),
     ):
-        least = {bare: np.inf, ours: np.inf}
+        least, counts = {bare: np.inf, ours: np.inf}, set()
         for loop in [bare, ours] * 5:
             start = time.process_time()
             steps = loop(game, follower, np.array([x]), rounds)
             least[loop] = min(least[loop], (time.process_time() - start) / steps * 1e6)
+            counts.add(steps)
+        assert len(counts) == 1, "both loops must play the same episodes"
         ratio = least[ours] / least[bare]
         yield (
             name,

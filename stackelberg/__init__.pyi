@@ -57,8 +57,8 @@ from .mdp.episodes import Episodes as Episodes
 from .mdp.grid import Grid as Grid
 from .mdp.model import MDP as MDP
 from .simulated.briefing import SimulatorBriefing as SimulatorBriefing
-from .simulated.episode import Step as Step
 from .simulated.game import SimulatedGame as SimulatedGame
+from .simulated.rules import Step as Step
 from .single_agent import SingleAgentEnv as SingleAgentEnv
 from .sweeps.api import Sweep as Sweep
 from .sweeps.api import load_sweep as load_sweep

@@ -142,6 +142,9 @@ def checked_roster(game: Game) -> Roster:
         raise InputError(
             f"{type(game).__name__}.__init__ must call super().__init__ with its spaces"
         )
+    for name in ("follower_values", "realised") if game.exact_referee else ():
+        if getattr(type(game), name) is getattr(Game, name):
+            raise InputError(f"{type(game).__name__} defines values(), and so must define {name}()")
     return game.roster()
 
 

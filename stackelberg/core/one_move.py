@@ -48,7 +48,12 @@ class OneMove(Stage):
 
     def step(self, actions: Mapping[str, Any]) -> tuple[Rewards, Extras]:
         game = self.game
-        self._y = game.admit_under(self.announced, self._moves(actions))
+        if self._several:
+            y = self._moves(actions)
+        else:
+            move = actions.get(self._names[0])
+            y = checked_action("the follower's action", move, game.follower_space, self.batch)
+        self._y = game.admit_under(self.announced, y)
         outcome = game.play(self.announced, self._y, self._rng, self._hidden)
         if not self.steps:
             self._check_outcome(outcome)
@@ -88,10 +93,7 @@ class OneMove(Stage):
         return observations
 
     def _moves(self, actions: Mapping[str, Any]) -> Array:
-        """The followers' actions, checked and joined."""
-        if not self._several:
-            action, space = actions.get(self._names[0]), self.game.follower_space
-            return checked_action("the follower's action", action, space, self.batch)
+        """Several followers' actions, checked and joined."""
         checked = {
             name: checked_action(
                 f"{name}'s action",

@@ -70,7 +70,7 @@ def blank(space: Box, seeds: int) -> Any:
 
 def checked_action(name: str, action: Any, space: Box, batch: int | None) -> Array:
     """An action as ``[seed, ...]``. A wrong shape, NaN or a diverged value raises."""
-    shape = (batch, *space.shape) if batch else space.shape
+    shape = (batch, *space.low.shape) if batch else space.low.shape
     if type(action) is not np.ndarray or action.shape != shape or action.dtype is not _FLOAT:
         action = validate.array(name, action, shape)
     # One dot product screens every entry, and only a suspect action is looked at closely.

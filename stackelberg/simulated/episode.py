@@ -1,21 +1,22 @@
 """The stage of a simulated game: one episode of the simulator in each round."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from math import isfinite, nan
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Box, Discrete, Space
+from gymnasium.spaces import Box
 
 from stackelberg.core import validate
 from stackelberg.core.agent import Observation
 from stackelberg.core.errors import InputError
-from stackelberg.core.roster import LEADER_ID, follower_id
+from stackelberg.core.roster import LEADER_ID
 from stackelberg.core.stage import Extras, Observations, Rewards, Stage
 from stackelberg.core.streams import Streams
 from stackelberg.core.validate import Array
 from stackelberg.simulated import spaces
+from stackelberg.simulated.place import NO, YES, Place
+from stackelberg.simulated.rules import Rules, Step
 from stackelberg.simulated.simulator import as_parallel, close, started, wrong_return
 
 MOST_STEPS = 100_000
@@ -25,80 +26,7 @@ LENGTH = Box(0, np.inf, (1,), dtype=np.float64)
 _SEEDS = 256
 """The episodes' seeds are drawn so many at a time."""
 _PLAIN = frozenset({float, int, bool, np.float64, np.float32, np.int64})
-_MOST_TYPED = 10_000
-_NO, _YES = np.int64(0), np.int64(1)
-
-
-@dataclass(slots=True)
-class Step:
-    """One step of a simulator. Each dict is by the simulator's own names for its agents."""
-
-    observations: dict[Any, Any]
-    """After the step."""
-    actions: dict[Any, Any]
-    rewards: dict[Any, Any]
-    infos: dict[Any, Any]
-    terminations: dict[Any, bool]
-    truncations: dict[Any, bool]
-    time: int
-    """How many steps of the episode came before it."""
-
-
-@dataclass(frozen=True)
-class Rules:
-    """A user's simulator, as ``SimulatedGame`` describes it."""
-
-    build: Callable[[Array], Any]
-    configure: Callable[[Any, Array], object] | None
-    leader_reward: Callable[[Array, Step], float]
-    horizon: int | None
-
-
-def agents_of(env: Any) -> dict[Any, tuple[Space[Any], Space[Any]]]:
-    """The action space and the observation space of each agent that a simulator may have."""
-    if not (names := getattr(env, "possible_agents", None)):
-        env.reset(seed=0)
-        names = env.agents
-    found = {name: (env.action_space(name), env.observation_space(name)) for name in names}
-    if not found or not all(isinstance(one, Space) for pair in found.values() for one in pair):
-        raise InputError(f"the simulator must have agents with Gymnasium spaces, not {found!r:.80}")
-    return found
-
-
-def _numbers(space: Space[Any]) -> range:
-    """The points of a ``Discrete`` space, which are checked far faster than any others."""
-    return range(space.start, space.start + space.n) if isinstance(space, Discrete) else range(0)
-
-
-class _Place:
-    """One of the simulator's agents, as a follower."""
-
-    def __init__(self, index: int, agent: Any, actions: Space[Any], seen: Space[Any]) -> None:
-        self.name, self.agent, self.action_space = follower_id(index), agent, actions
-        self.spaces, self.numbers = spaces.view_spaces(actions, seen), _numbers(actions)
-        self.masks = self.spaces.get("action_mask")
-        self.typed = {n: np.dtype(seen.dtype).type(n) for n in _numbers(seen)[:_MOST_TYPED]}
-        """Observations that are plain ints, in the type that their space declares."""
-        self.absent = {"observation": spaces.placeholder(seen), **dict.fromkeys(spaces.FLAGS, _NO)}
-        if self.masks is not None:
-            self.absent["action_mask"] = spaces.full_mask(self.masks)
-        self.ready = self.absent
-        """What it observes on its turn, but for the simulator's part."""
-        self.played: list[Any] = []
-
-    def view(self, seen: Any, info: Any) -> Observation:
-        """What it observes on its turn."""
-        view, mask = self.ready.copy(), info.get("action_mask") if info else None
-        if type(seen) is int:
-            view["observation"] = self.typed.get(seen, seen)
-        elif spaces.holds_nan(seen):
-            raise InputError(f"the observation of {self.agent} holds NaN")
-        else:
-            view["observation"] = seen
-            mask = seen.get("action_mask", mask) if isinstance(seen, dict) else mask
-        if mask is not None and self.masks is not None:
-            view["action_mask"] = spaces.checked_mask(self.masks, mask)
-        return view
+"""Rewards of these types need only a check that they are finite."""
 
 
 class Episode(Stage):
@@ -111,7 +39,7 @@ class Episode(Stage):
             raise InputError(f"a simulator plays one seed at a time, so batch cannot be {batch}")
         self.rules, self.batch = rules, batch
         self._places = {
-            agent: _Place(index, agent, *own) for index, (agent, own) in enumerate(agents.items())
+            agent: Place(index, agent, *own) for index, (agent, own) in enumerate(agents.items())
         }
         self.spaces = {LEADER_ID: (leader_space, {"observation": LENGTH})}
         self.spaces |= {one.name: (one.action_space, one.spaces) for one in self._places.values()}
@@ -136,7 +64,7 @@ class Episode(Stage):
         self._idle = {LEADER_ID: self._leaders_view(shown if self.batch else self._x)}
         for place in self._places.values():
             self._idle[place.name] = idle = {"announced": self._x, **place.absent}
-            place.ready = {**idle, "acting": _YES}
+            place.ready = {**idle, "acting": YES}
 
     def _leaders_view(self, x: Array) -> Observation:
         return {"announced": x, "observation": np.array(self._length, float, ndmin=x.ndim)}
@@ -174,7 +102,7 @@ class Episode(Stage):
                     "at another x. Keep one space, and limit actions with an action_mask"
                 )
 
-    def _place(self, agent: Any) -> _Place:
+    def _place(self, agent: Any) -> Place:
         if agent not in self._places:
             raise InputError(f"the simulator's agent {agent!r} is not among its possible_agents")
         return self._places[agent]
@@ -246,7 +174,7 @@ class Episode(Stage):
                 last = step.observations.get(agent)
                 view = place.view(views[place.name]["observation"] if last is None else last, None)
                 truncated = not ended.get(agent) and (cut.get(agent) or agent in self._env.agents)
-                view["acting"], view["truncated" if truncated else "terminated"] = _NO, _YES
+                view["acting"], view["truncated" if truncated else "terminated"] = NO, YES
                 views[place.name] = view
         return staying
 

@@ -9,8 +9,8 @@ from pettingzoo import ParallelEnv
 
 from stackelberg.core import validate
 from stackelberg.core.validate import Array
-from stackelberg.simulated.episode import Step
 from stackelberg.simulated.game import SimulatedGame
+from stackelberg.simulated.rules import Step
 
 _NETS = 4
 """A boat casts from none to this many nets."""

@@ -23,8 +23,9 @@ from stackelberg.core.streams import Streams
 from stackelberg.core.validate import Array
 from stackelberg.simulated import spaces
 from stackelberg.simulated.briefing import RuleBriefing, SimulatorBriefing
-from stackelberg.simulated.episode import LENGTH, Episode, Rules, Step, agents_of
-from stackelberg.simulated.simulator import as_parallel, close
+from stackelberg.simulated.episode import LENGTH, Episode
+from stackelberg.simulated.rules import Rules, Step
+from stackelberg.simulated.simulator import agents_of, as_parallel, close
 
 
 class SimulatedGame(Game):

@@ -3,6 +3,7 @@
 from typing import Any
 
 import gymnasium
+from gymnasium.spaces import Space
 from pettingzoo import AECEnv
 
 from stackelberg.core.errors import InputError
@@ -26,6 +27,17 @@ def as_parallel(env: Any) -> Any:
             f"not {env!r:.80}"
         )
     return env
+
+
+def agents_of(env: Any) -> dict[Any, tuple[Space[Any], Space[Any]]]:
+    """The action space and the observation space of each agent that a simulator may have."""
+    if not (names := getattr(env, "possible_agents", None)):
+        env.reset(seed=0)
+        names = env.agents
+    found = {name: (env.action_space(name), env.observation_space(name)) for name in names}
+    if not found or not all(isinstance(one, Space) for pair in found.values() for one in pair):
+        raise InputError(f"the simulator must have agents with Gymnasium spaces, not {found!r:.80}")
+    return found
 
 
 def close(env: Any) -> None:

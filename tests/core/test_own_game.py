@@ -63,6 +63,7 @@ def test_a_wrong_projection_is_refused(project, cause):
         ("play", lambda *_: None, "must return an Outcome"),
         ("play", lambda _, x, y, *more: Outcome(0.0, 0.0, {"response": y}), "each reward"),
         ("play", lambda _, x, y, *more: Outcome(x[:, 0], x[:, 0], {}), "'response'"),
+        ("realised", Game.realised, r"must define realised\(\)"),
         ("values", lambda self, x: x, r"values\(\) returns must have shape"),
         ("follower_values", lambda self, x: x[:, 0] * np.nan, "'follower_value'.*finite"),
     ],

@@ -93,7 +93,7 @@ class ActorCritic(Follower):
         masks = masks_of(observation.get("action_mask", ()))
         for index, choice in enumerate(self.choices):
             logits = output[choice]
-            if masks and masks[index].any():
+            if masks and 0 < np.count_nonzero(masks[index]) < len(logits):
                 logits = np.where(masks[index], logits, -np.inf)
             chances = np.exp(logits - logits.max())
             totals = chances.cumsum()

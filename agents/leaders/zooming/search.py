@@ -42,7 +42,7 @@ class Search:
         self.start, self.explore = start, explore
         space, self.project, self.rng = briefing.action_space, briefing.project, rng
         self.unit, (self.low, self.high) = units(space), bounds(space)
-        self.corner, self.width = window(space)
+        self.width = window(space)[1]
         self.size = max(1, int(np.count_nonzero(self.width)))
         self.origin, self.shift = self.project(0 * self.unit), rng.random(len(self.unit))
         first = self.origin if start is None else inside("the leader's start", start, space)
