@@ -55,7 +55,9 @@ def with_aequilibrae(links, trips):
     )
     closed = {"block_centroid_flows": links.first_through > 1}
     demand = from_dict({"trips": table}, zones)
-    cars = TrafficClass("c", "time", demand, fixed_cost_field="added", graph_options=closed)
+    cars = TrafficClass(
+        mode="c", cost="time", demand=demand, fixed_cost_field="added", graph_options=closed
+    )
     job = TrafficAssignment(
         network=Network(pd.DataFrame(columns), centroids=zones),
         classes=[cars],

@@ -44,7 +44,7 @@ class Fit:
 
     A follower at ``1/gain`` times the nominal temperature acts like one at the nominal temperature
     whose reward and payments are ``gain`` times as large. ``point`` holds that reward, flattened
-    from the table of a ``RewardBasis``, and then the logarithm of the gain.
+    from the table of a ``RewardBasis``, any further unknowns, and then the logarithm of the gain.
     """
 
     point: Array
@@ -72,6 +72,9 @@ class Fit:
 class Posterior:
     """The samples so far, and a prior under which rewards have a size of about ``scale``."""
 
+    further = 0
+    """Unknowns, none below zero, that each weigh a known ``[state, action]`` table in a sample."""
+
     def __init__(
         self, population: Population, limits: Limits, width: float, fit_temperature: bool
     ) -> None:
@@ -90,6 +93,7 @@ class Posterior:
         self.shape = (len(population), population.mdps[0].states, self.basis.columns)
         self.samples: list[Sample] = []
         self._paid: list[Array] = []
+        self._further: list[Array] = []
         self._settings: list[Array] = []
         self._weights: Array | None = None
         """Those of the basis, for each sample."""
@@ -108,7 +112,7 @@ class Posterior:
 
     def _renominated(self, fit: Fit) -> Fit:
         """Make the fitted temperature the nominal one, in whose units the prior is stated."""
-        point = np.append(self.table(fit.point) / fit.gain, 0.0)
+        point = np.append(fit.point[:-1] / fit.gain, 0.0)
         self.population, self._guess = self.followers(fit).population, self._guess - fit.point[-1]
         self._set_prior()
         return self.maximise(Fit(point))
@@ -134,6 +138,7 @@ class Posterior:
         if (weights := self.basis.weights(settings)) is not None:
             self._weights = np.array([*(() if self._weights is None else self._weights), weights])
         self._paid.append(paid)
+        self._further.append(np.zeros((self.further, *paid.shape[1:])))
         self._most = np.maximum(self._most, paid)
         self.trust.append(1.0)
 
@@ -170,7 +175,10 @@ class Posterior:
         return Followers(self.population, *self.basis.split(self.table(point)))
 
     def table(self, point: Array) -> Array:
-        return point[:-1].reshape(self.shape)
+        return point[: -1 - self.further].reshape(self.shape)
+
+    def further_in(self, point: Array) -> Array:
+        return point[-1 - self.further : -1]
 
     def first(self, rng: np.random.Generator) -> Fit:
         """A fit to start from. Noise of the size of the temperature tells equal types apart."""
@@ -179,11 +187,11 @@ class Posterior:
         if self.population.mdps[0].discount == 1:
             bonus = max(self.population.temperatures) * math.log(3 * self.basis.actions)
             rewards[..., : self.basis.actions] -= self._most + bonus
-        return Fit(np.append(rewards, 0.0))
+        return Fit(np.append(rewards, np.zeros(1 + self.further)))
 
     def tilt(self, mean: Array) -> Array:
         """The ``tilt`` that moves the prior's mean to a table of unknowns."""
-        return np.append(mean @ self._precision, 0.0)
+        return np.append(mean @ self._precision, np.zeros(1 + self.further))
 
     def maximise(
         self, start: Fit, tilt: Array | None = None, steps: int = 60, tolerance: float = 0.02
@@ -232,10 +240,14 @@ class Posterior:
             np.vdot(rewards, rewards @ self._precision)
             + self._gain_precision * (point[-1] - self._guess) ** 2
         )
-        fit = Fit(point, float(prior) / 2)
+        further = self.further_in(point)
+        fit = Fit(point, float(prior + further @ further / self.scale**2) / 2)
         for k, (sample, paid) in enumerate(zip(self.samples, self._paid, strict=True)):
             nearby = warm.responses[k] if k < len(warm.responses) else None
-            response = followers.respond(self._settings[k], nearby, _ACCURACY, fit.gain * paid)
+            offered = fit.gain * paid
+            if self.further:
+                offered += np.tensordot(further, self._further[k], axes=1)
+            response = followers.respond(self._settings[k], nearby, _ACCURACY, offered)
             likelihood, counts = sample.attribute(response.log_policies)
             fit.loss -= self.trust[k] * likelihood
             fit.responses.append(response)
@@ -245,8 +257,9 @@ class Posterior:
     def solve(self, fit: Fit, right: Array, damping: float = 0.0, exact: bool = False) -> Array:
         """The inverse of the curvature at ``fit``, applied to a vector."""
         limits = (1e-4, 25 * _CG_STEPS) if exact else (0.03, _CG_STEPS)
-        answer, border = np.zeros(self.shape), np.zeros(self.shape)
-        shifted, corner = np.zeros(self.shape), _GAIN_PRECISION
+        count, answer = self.further + self.fit_temperature, np.zeros(self.shape)
+        border, shifted = np.zeros((2, count, *self.shape))
+        corner = np.diag(([self.scale**-2] * self.further + [_GAIN_PRECISION])[:count])
         for kind in range(self.shape[0]):
             solutions = [response.solutions[kind] for response in fit.responses]
             weights = _weights(
@@ -254,16 +267,22 @@ class Posterior:
             )
             curvature = Curvature(solutions, weights, self._precision, self.basis, self._weights)
             answer[kind] = curvature.solve(self.table(right)[kind], *limits)
-            if self.fit_temperature:
-                for k, (solution, weight) in enumerate(zip(solutions, weights, strict=True)):
-                    change = solution.push_forward(fit.gain * self._paid[k][kind])
-                    border[kind] += curvature.pull_back(k, change)
-                    corner += np.vdot(change, weigh(weight, change))
-                shifted[kind] = curvature.solve(border[kind], *limits)
-        # The gain is one more unknown, which a Schur complement adds to the types' own solves.
-        gain = (right[-1] - np.vdot(border, answer)) / (corner - np.vdot(border, shifted))
-        gain = gain if self.fit_temperature else 0.0
-        return np.append(answer - gain * shifted, gain)
+            for k, (solution, weight) in enumerate(zip(solutions, weights, strict=True)):
+                tables = [*self._further[k], fit.gain * self._paid[k][kind]][:count]
+                changes = list(map(solution.push_forward, tables))
+                for j, change in enumerate(changes):
+                    border[j, kind] += curvature.pull_back(k, change)
+                    corner[j] += [np.vdot(other, weigh(weight, change)) for other in changes]
+            for j in range(count):
+                shifted[j, kind] = curvature.solve(border[j, kind], *limits)
+        # A Schur complement adds the gain and the further unknowns to the types' own solves.
+        flat, steps = border.reshape(count, answer.size), np.zeros(1 + self.further)
+        steps[:count] = _bounded_solution(
+            corner - flat @ shifted.reshape(flat.shape).T,
+            right[answer.size :][:count] - flat @ answer.ravel(),
+            -self.further_in(fit.point),
+        )
+        return np.append(answer - np.tensordot(steps[:count], shifted, axes=1), steps)
 
     def _gradient(self, fit: Fit) -> Array:
         scores = self.basis.pull(
@@ -273,7 +292,10 @@ class Posterior:
         by_gain = self._gain_precision * (fit.point[-1] - self._guess) - fit.gain * np.vdot(
             fit.scores, self._paid
         )
-        return np.append(by_reward, by_gain)
+        by_further = self.further_in(fit.point) / self.scale**2
+        if self.further:
+            by_further -= np.einsum("ktsa,kjsa->j", fit.scores, self._further)
+        return np.concatenate((by_reward.ravel(), by_further, [by_gain]))
 
     def attempt(self, point: Array, warm: Fit) -> Fit:
         """A trial point. Undiscounted, it is refused if some design would let it earn for ever."""
@@ -284,6 +306,22 @@ class Posterior:
             return self.evaluate(point, warm)
         except DivergenceError:
             return trial
+
+
+def _bounded_solution(matrix: Array, right: Array, least: Array) -> Array:
+    """The least of ``sᵀ·matrix·s/2 − right·s``, with the first entries at least ``least``."""
+    if not len(least):
+        return right / np.diag(matrix)
+    from scipy.optimize import lsq_linear
+
+    size = np.sqrt(np.abs(np.diag(matrix)))
+    # Solves that were cut short can leave it a little short of positive definite.
+    values, axes = np.linalg.eigh((matrix + matrix.T) / 2 / np.outer(size, size))
+    roots = np.sqrt(np.maximum(values, 1e-9))
+    low = size * np.r_[least, np.full(len(right) - len(least), -np.inf)]
+    found = lsq_linear((axes * roots).T, (right / size) @ axes / roots, (low, np.inf), "bvls")
+    solution: Array = found.x / size
+    return solution
 
 
 def _misfit(response: Response, counts: Array) -> float:

@@ -164,6 +164,7 @@ class Lines:
             line = _PHRASE.sub(lambda one: one[0].replace(" ", ""), _UNIT.sub("", line.lower()))
             for separator in (r"[\t,;]|\s{2,}", r"[\s,;]"):
                 keys = [re.sub(r"[^a-z]", "", name) for name in re.split(separator, line)]
+                keys = [re.sub(r"^cap(?:acity.*|v?ph)", "capacity", key) for key in keys]  # Units.
                 names = [meaning.get(key, key) for key in keys if key]
                 known = {name: names.index(name) for name in order if name in names}
                 moved = any(order.index(name) != place for name, place in known.items())

@@ -184,6 +184,7 @@ def test_a_leader_learns_the_crowding_with_the_reward():
     game = two_doors(linear(1.5), trajectories=400)
     result = Pairing(game, RewardLearningDesign(announcements=10), SoftmaxFollower(), 10).play()
     assert result.value > 0.99 * best_for_two_doors(1.5)
+    assert result.report["predicted_value"] == pytest.approx(result.value, abs=0.05)
     assert "followers" not in game.leader_briefing(coupled=False)
 
 

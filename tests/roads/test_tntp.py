@@ -67,7 +67,7 @@ def test_a_network_is_read_however_it_was_saved(saved, text):
     [
         "1 2 900.5 7 2.5 0.15 4 60 30 1 ;\n2 1 inf 8 1 0 0 60 0 1 ;",
         "1;2;900,5;7;2,5;0,15;4;60;30;1\n2;1;inf;8;1;0;0;60;0;1",
-        "toll,power,B,fft,length,capacity,from,to\n30,4,.15,2.5,7,900.5,1,2\n0,0,0,1,8,inf,2,1",
+        "toll,power,B,fft,length,capacity_veh_h,from,to\n30,4,.15,2.5,7,900.5,1,2\n0,0,0,1,8,inf,2,1",
     ],
 )
 def test_congestion_lengths_and_tolls_are_read(saved, text):

@@ -17,6 +17,7 @@ from stackelberg.core.validate import Array
 from stackelberg.incentive.base import compact
 from stackelberg.incentive.contributions import lever_items
 from stackelberg.incentive.payoff import Payoff
+from stackelberg.learning.crowd_posterior import CrowdPosterior
 from stackelberg.learning.fitted_problem import FittedProblem
 from stackelberg.learning.posterior import Posterior
 
@@ -33,7 +34,8 @@ class RewardLearningDesign(Leader):
     rounds. Of these it keeps the rounds since the follower settled, so a follower that learns
     needs only a longer run. The first announcement pays nothing; the last is the recommendation.
 
-    The game's temperature is only a first guess, unless ``fit_temperature`` is False.
+    The game's temperature is only a first guess, unless ``fit_temperature`` is False. In a crowd
+    it also fits how the reward falls with the load.
     """
 
     needs = ("population", "reward", "cost", "limits", "episodes")
@@ -48,7 +50,8 @@ class RewardLearningDesign(Leader):
     def begin(self, briefing: IncentiveBriefing, rng: np.random.Generator) -> None:
         population, limits = briefing.population, briefing.limits
         payoff = Payoff(population.tables("reward", briefing.reward), briefing.cost)
-        posterior = Posterior(population, limits, _PRIOR_WIDTH, self.fit_temperature)
+        known, over = (population, limits, _PRIOR_WIDTH, self.fit_temperature), briefing.crowded
+        posterior = CrowdPosterior(*known, over) if over else Posterior(*known)
         self.problem = FittedProblem(posterior, payoff, limits, rng, briefing.robustness)
         self.exploration = Exploration(self.problem)
         self.held = EqualCommitments(briefing, self.commitment, self.announcements)

@@ -22,6 +22,8 @@ _LARGE, _GROWTH = 40_000, 0.68
 """Beyond so many links × bushes, the work grows with this power of them."""
 _FEWEST, _EACH, _CANDIDATES = 8000, 80, 100
 """Small problems get so many solves, or so many for each site and each of its likely links."""
+_POLISHING, _OVERTIME = 0.15, 1e8
+"""Polishing the best design may add this share of the work, and a second or so."""
 _SOFTMAX = 5
 """How much more a solve takes for softmax drivers on congested roads."""
 
@@ -42,7 +44,8 @@ class TollDesign(Leader):
         self.effort = validate.effort(effort)
 
     def begin(self, briefing: RoadBriefing, rng: np.random.Generator) -> None:
-        objective, work = TollObjective(briefing), self.effort * _work(briefing)
+        work = self.effort * _work(briefing)
+        objective = TollObjective(briefing, (1 + _POLISHING) * work + _OVERTIME)
         starts = [] if self.start is None else [briefing.limits.first(self.start)]
         with progress_bar("tolls", work, self.progress) as bar:
             search = Placement(

@@ -25,9 +25,13 @@ _GRADIENT_TOLERANCE = 1e-3
 
 
 class TollObjective(Objective):
-    """The leader's payoff. Each solve starts from the last, and their ``work`` is counted."""
+    """The leader's payoff. Each solve starts from the last, and their ``work`` is counted.
 
-    def __init__(self, briefing: RoadBriefing) -> None:
+    Once that passes ``most_work``, all slopes are zero, which ends any climb where it stands.
+    """
+
+    def __init__(self, briefing: RoadBriefing, most_work: float) -> None:
+        self.most_work = most_work
         self.drivers, self.planner, self.limits = (
             briefing.followers,
             briefing.planner,
@@ -47,6 +51,10 @@ class TollObjective(Objective):
     @property
     def scales(self) -> Scales:
         return self._scales
+
+    @property
+    def exhausted(self) -> bool:
+        return self.work > self.most_work
 
     @cached_property
     def first_best(self) -> Array:
@@ -80,10 +88,12 @@ class TollObjective(Objective):
 
         def evaluate(x: Array) -> tuple[float, Array]:
             traffic, planner = self._respond(x, precision or np.inf), self.planner
-            before = traffic.work
+            value, before = float(planner.payoff(x, traffic.flows)), traffic.work
+            if self.exhausted:
+                return value, np.zeros(len(x))
             harm = self.drivers.pull_back(traffic, planner.harm(traffic.flows), _GRADIENT_TOLERANCE)
             self.work += traffic.work - before + 3 * CALL
-            return float(planner.payoff(x, traffic.flows)), -harm - planner.price
+            return value, -harm - planner.price
 
         return evaluate
 

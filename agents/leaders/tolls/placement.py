@@ -38,7 +38,7 @@ _BISECTIONS = 20
 
 
 class Placement:
-    """Searches until the objective has done so much ``work``, and calls ``tick`` as it goes."""
+    """Searches until the objective has done so much ``work``, then polishes. It calls ``tick``."""
 
     def __init__(
         self,
@@ -156,6 +156,8 @@ class Placement:
     def _thinned(self, x: Array) -> Array:
         """Backward elimination: half of the surplus sites go at a time, those missed least."""
         while (surplus := np.count_nonzero(x) - self.most) > 0:
+            if self.objective.exhausted:
+                return self.limits(x)
             used = np.flatnonzero(x)
             used = used[
                 np.argsort((x * self.objective.flows(x))[used])[: max(_WEIGHED, 2 * surplus)]
@@ -188,6 +190,8 @@ class Placement:
         floor, used = design.value - objective.resolution / 10, np.flatnonzero(design.x)
         flows = objective.flows(x)
         for site in used[np.argsort((x * flows)[used])[:_WEIGHED]]:
+            if objective.exhausted:
+                break
             low, trial = 0.0, _without(x, site)
             for _ in range(1 if flows[site] > 0 else _BISECTIONS):
                 if objective.judge(trial, objective.scales.noise).value >= floor:
