@@ -48,6 +48,20 @@ def city(side, zones, seed=0, load=1.0):
     return Links(tail, head, time, 0, capacity, 0.15 * ones, 4 * ones, time, 0 * ones), demand
 
 
+def odd_city(seed):
+    """Closed zones, parallel links, a loop, free cycles, fixed times and powers of every sort."""
+    rng, (roads, demand) = np.random.default_rng(seed), city(6, 8, seed)
+    tail = np.r_[roads.tail, roads.tail[:9], 20] + 8
+    head = np.r_[roads.head, roads.head[:9], 20] + 8
+    zones, size = np.arange(1, 9), len(tail) + 32
+    tail = np.r_[tail, zones, zones, zones + 8, zones + 20]
+    head = np.r_[head, zones + 8, zones + 20, zones, zones]
+    time = rng.integers(0, 4, size).astype(float)
+    b, power = rng.choice([0, 0.15, 2], size), rng.choice([0, 0.5, 1, 2.7, 4, 8], size)
+    capacity = rng.uniform(500, 3000, size) * (b > 0)
+    return links(zip(tail, head, time, capacity, b, power, strict=True), 9), demand
+
+
 def write(folder, roads, demand):
     """The two TNTP files."""
     network, table = folder / "city_net.tntp", folder / "city_trips.tntp"

@@ -81,8 +81,8 @@ class Equilibrium(Generic[Chosen]):
         root = np.sqrt(self.curve.slopes(self.expected))
         return -root * self._solve(root, root * in_rewards, tolerance)
 
-    def newton_step(self, tolerance: float) -> tuple[Array, Array]:
-        """The change of the expected load, and the gradient of the potential that it lowers."""
+    def newton_step(self, tolerance: float) -> Array:
+        """The change of the expected load, along which the potential falls."""
         slopes, loading = self.curve.slopes(self.expected), self.loading
         root, surprise = np.sqrt(slopes), loading.load - self.expected
         solved = self._solve(root, root * surprise, tolerance)
@@ -90,8 +90,8 @@ class Equilibrium(Generic[Chosen]):
         # error where costs are flat, and the second where they are steep.
         spread, predicted = loading.load / loading.temperature, -loading.derivative(root * solved)
         step = (root * spread * solved + surprise + predicted) / (1 + slopes * spread)
-        gradient = -slopes * surprise
-        return step if np.vdot(step, gradient) <= 0 else surprise, gradient
+        downhill: Array = step if np.vdot(step, slopes * surprise) >= 0 else surprise
+        return downhill
 
     def rise_to(self, other: "Equilibrium[Chosen]") -> float:
         """The change of Sheffi and Powell's potential, ``surplus + Σ ∫ load dt``."""
@@ -143,11 +143,13 @@ def equilibrate(
             if best.residual <= (tolerance if idle < _IDLE_STEPS else max(tolerance, _ROUNDED)):
                 return best, True
             accuracy = min(0.03, max(math.sqrt(point.residual), 0.1 * tolerance / point.residual))
-            step, gradient = point.newton_step(accuracy)
+            step, surprise = point.newton_step(accuracy), point.loading.load - point.expected
             noise = 1e-13 * (abs(point.loading.surplus) + np.abs(point.costs) @ point.expected)
             for _ in range(_HALVINGS):
                 load = np.maximum(point.expected + step, _LEAST_KEPT * point.expected)
-                trial, promised = at(heat, load, point.loading), gradient @ (load - point.expected)
+                trial = at(heat, load, point.loading)
+                # Not by the slopes, as a cost that rises like a root would promise far too much.
+                promised = surprise @ (point.costs - trial.costs)
                 if trial.residual < best.residual / 2 or point.rise_to(trial) <= (
                     0.1 * min(float(promised), 0.0) + noise
                 ):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from road_networks import city, links, nine_nodes, times, trips
+from road_networks import city, links, nine_nodes, odd_city, times, trips
 
 from stackelberg import InputError
 from stackelberg.incentive.roads import RoadGame
@@ -93,3 +93,9 @@ def test_cold_drivers_who_all_switch_at_once_come_to_wardrops_flows(network):
     cold, exact = RoadGame(*network, temperature=1e-5), RoadGame(*network)
     x = np.random.default_rng(0).random(len(cold.tollable))
     np.testing.assert_allclose(cold.flows(x), exact.flows(x), atol=1e-4 * exact.untolled.max())
+
+
+def test_times_that_rise_like_a_root_are_no_obstacle():
+    roads, demand = odd_city(7)
+    soft, exact = RoadGame(roads, demand, temperature=0.02), RoadGame(roads, demand)
+    assert soft.total_time({}) == pytest.approx(exact.total_time({}), rel=0.03)

@@ -4,7 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from road_networks import braess, city, links, nine_nodes, relative_gap, times, trips
+from road_networks import braess, city, links, nine_nodes, odd_city, relative_gap, times, trips
 
 from stackelberg import DivergenceError, InputError, RoadGame
 
@@ -23,20 +23,6 @@ def test_the_published_totals():
     assert game.optimum.total_time == pytest.approx(498)
     game = RoadGame(*nine_nodes())
     assert (game.total_time({}), game.optimum.total_time) == pytest.approx((2455.870, 2253.918))
-
-
-def odd_city(seed):
-    """Closed zones, parallel links, a loop, free cycles, fixed times and powers of every sort."""
-    rng, (roads, demand) = np.random.default_rng(seed), city(6, 8, seed)
-    tail = np.r_[roads.tail, roads.tail[:9], 20] + 8
-    head = np.r_[roads.head, roads.head[:9], 20] + 8
-    zones, size = np.arange(1, 9), len(tail) + 32
-    tail = np.r_[tail, zones, zones, zones + 8, zones + 20]
-    head = np.r_[head, zones + 8, zones + 20, zones, zones]
-    time = rng.integers(0, 4, size).astype(float)
-    b, power = rng.choice([0, 0.15, 2], size), rng.choice([0, 0.5, 1, 2.7, 4, 8], size)
-    capacity = rng.uniform(500, 3000, size) * (b > 0)
-    return links(zip(tail, head, time, capacity, b, power, strict=True), 9), demand
 
 
 @pytest.mark.parametrize(
