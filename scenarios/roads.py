@@ -35,6 +35,9 @@ def scenario(
     effort: float | None = None,
     rounds: int = 1,
     counts_only: bool = False,
+    max_toll: float | None = None,
+    price: float | None = None,
+    gap: float | None = None,
 ) -> Pairing:
     """avoid, tollable: links such as "11-12 12-11". nodes: a file of coordinates for the picture.
     given: tolls to judge, such as "11-12:2.5 12-11:2", or "optimum" for all links.
@@ -59,6 +62,9 @@ def scenario(
         toll_factor=toll_factor,
         delay=delay,
         budget=budget,
+        max_toll=max_toll,
+        price=price,
+        gap=gap,
         places=read_places(nodes) if nodes else None,
     )
     if counts_only:

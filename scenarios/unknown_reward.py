@@ -33,6 +33,8 @@ def report(sweep: Sweep) -> list[Exhibit]:
     runs = runs.assign(leader=runs["leader"].where(runs["leader"] == runs["method"], with_method))
     exhibits = []
     for instance, rows in runs.groupby("instance"):
+        if rows["used"].nunique() < 2:
+            continue
         values = rows.pivot_table(
             "value", ["leader", "used"], "follower", ["mean", "sem", "count"], dropna=False
         )

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-_LONGEST_CELL, _NARROWEST, _GAP = 100, 100, 2
+_LONGEST_CELL, _NARROWEST, _GAP = 100, 120, 2
 _WORDS = {
     "value": "leader's value",
     "realised": "leader's payoff in the last round",

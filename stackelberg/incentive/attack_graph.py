@@ -14,6 +14,7 @@ from stackelberg.core import validate
 from stackelberg.core.errors import InputError
 from stackelberg.core.game import Exhibit
 from stackelberg.core.run import TracedRun
+from stackelberg.core.text import counted
 from stackelberg.core.validate import Array, Indices
 from stackelberg.incentive.contributions import design_tables
 from stackelberg.incentive.costs import L1Cost
@@ -189,6 +190,25 @@ class AttackGraph(IncentiveGame):
             "decoys_used": np.count_nonzero(x[:, : len(self.decoys)], axis=1),
             "follower_value": columns["follower_value"],
         }
+
+    def outline(self) -> str:
+        sizes = {"host": len(self.tables.hosts), "exploit": len(self.tables.tails)}
+        return ", ".join(counted(size, noun) for noun, size in sizes.items())
+
+    def x_names(self, coordinates: Indices) -> list[str]:
+        layout = self.payment_map
+        return [
+            f"decoy at {layout.labels([i])[0][0]}" if i < layout.amounts else name
+            for i, name in zip(coordinates, super().x_names(coordinates), strict=True)
+        ]
+
+    def design_table(self, x: Array) -> dict[str, Any]:
+        prices = np.r_[np.ones(len(self.decoys)), [one.price for one in self.tables.patches]]
+        used = np.flatnonzero(x)
+        return {"defence": self.x_names(used), "spent": (prices * x)[used]}
+
+    def doing_nothing(self) -> tuple[str, Array]:
+        return "no patches or decoys", self.limits.low.copy()
 
     def exhibits(self, result: TracedRun) -> list[Exhibit]:
         x, shown = result.strategy, []

@@ -12,6 +12,7 @@ from stackelberg.core import validate
 from stackelberg.core.errors import InputError
 from stackelberg.core.game import Exhibit
 from stackelberg.core.run import TracedRun
+from stackelberg.core.text import counted
 from stackelberg.core.validate import Array
 from stackelberg.incentive.game import IncentiveGame
 from stackelberg.incentive.lever import Lever
@@ -178,6 +179,21 @@ class MarkovGame(IncentiveGame):
 
     def measures(self, x: Array) -> dict[str, Any]:
         return {"follower_value": self.follower_values(x)}
+
+    def outline(self) -> str:
+        states, choices = self.policy_shape
+        return f"{counted(states, 'state')}, {choices:,} by {self.mdp.actions:,} actions"
+
+    def design_table(self, x: Array) -> dict[str, Any]:
+        states, actions = np.unravel_index(used := np.flatnonzero(x), self.policy_shape)
+        return {
+            "state": list(map(self.mdp.state_label, states)),
+            "action": [self.leader_actions[i] for i in actions],
+            "chance": x[used],
+        }
+
+    def doing_nothing(self) -> tuple[str, Array]:
+        return "an even mix of actions", np.full(self.leader_space.shape, 1 / self.policy_shape[1])
 
     def exhibits(self, result: TracedRun) -> list[Exhibit]:
         mdp, response = self.mdp, self.followers.respond(result.strategy)

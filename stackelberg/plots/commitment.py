@@ -26,5 +26,5 @@ def draw(figure: Figure, data: Mapping[str, NDArray[Any]]) -> None:
         bars = axes.barh(np.arange(len(shown)), shares[shown], color=f"C{i}")
         axes.bar_label(bars, fmt="%.3g", padding=2, size=8)
         axes.set_yticks(np.arange(len(shown)), [plain(one, 24) for one in names[shown]], size=8)
-        axes.set(xlim=(0, 1.12), ylim=(height - 0.4, -0.6))
+        axes.set(xlabel="chance", xlim=(0, 1.12), ylim=(height - 0.4, -0.6))
         axes.set_title(title + f" (the {_MOST_BARS} largest)" * (len(shares) > _MOST_BARS), size=10)

@@ -14,6 +14,8 @@ _MOST_BANDS, _WHISKERS = 2, 4
 """More bands than this would mix their colours, so each line then gets a few whiskers."""
 _ROUNDING = 1e-10
 """A gap below this share of the values is drawn at it, as a logarithm has no zero."""
+_LONG = 100
+"""From so many rounds on, their axis is logarithmic."""
 _DASHES = ("-", "--", "-.")
 _IDLE = "doing nothing"
 
@@ -25,7 +27,8 @@ def draw(figure: Figure, data: Mapping[str, NDArray[Any]]) -> None:
     notes = ["Median, and 10% to 90% of seeds"] * bool(data["seeds"].max() > 1)
     heading = plain("; ".join(filter(None, [*notes, data["note"].item()])), 90)
     lines: dict[str, Any] = {}
-    grid = panels(figure, len(titles), heading, keys=[*names, _IDLE])
+    linear = not np.isfinite(data["optimum"]).all()
+    grid = panels(figure, len(titles), heading, keys=[*names, *[_IDLE] * linear])
     for title, axes in zip(titles, grid, strict=True):
         curves = np.flatnonzero(data["panel"] == title)
         bands = _scaled(axes, data["band"][curves], data["optimum"][curves])
@@ -41,13 +44,13 @@ def draw(figure: Figure, data: Mapping[str, NDArray[Any]]) -> None:
                 axes.fill_between(rounds, band[0], band[2], color=colour, alpha=0.18, linewidth=0)
             elif data["seeds"][curve] > 1:
                 shares = (np.arange(_WHISKERS) + (place + 1) / len(curves)) / _WHISKERS
-                at = rounds.searchsorted(last**shares if last > 300 else last * shares)
+                at = rounds.searchsorted(last**shares if last >= _LONG else last * shares)
                 at = at.clip(max=len(rounds) - 1)
                 axes.vlines(rounds[at], band[0, at], band[2, at], colour, linewidth=0.9)
         idle = np.unique(data["baseline"][curves])
         if axes.get_yscale() == "linear" and len(idle) == 1 and np.isfinite(idle[0]):
             lines[_IDLE] = axes.axhline(idle[0], color="0.3", linestyle=":", linewidth=1)
-        if last > 300:
+        if last >= _LONG:
             axes.set_xscale("log")
             plain_ticks(axes.xaxis)
         else:

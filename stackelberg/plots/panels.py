@@ -19,6 +19,8 @@ COLOURS = (
 )
 """The first seven stay apart for readers with the common kinds of colour blindness."""
 _KEY_LINE, _KEY_GAP = 0.17, 0.07
+_LETTERS, _HANDLE = (80, 100, 150), 9
+"""The widths, in letters, of a legend under one to three panels and of an entry's line."""
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -45,7 +47,9 @@ def panels(
     rows = math.ceil(count / columns)
     wide, high = (6.0, 3.6) if count == 1 else (3.3, 2.3)
     key_height = _KEY_GAP + _KEY_LINE * (2 if any("\n" in key for key in keys) else 1)
-    legend = key_height * math.ceil(len(keys) / columns) + 0.1 if len(keys) > 1 else 0.0
+    legend = (
+        key_height * math.ceil(len(keys) / _across(keys, columns)) + 0.1 if len(keys) > 1 else 0.0
+    )
     above = 0.3 if title else 0.0
     width, height = columns * (wide + left) + 0.3, rows * (high + below + 0.45) + above + legend
     figure.set_layout_engine(None)
@@ -69,7 +73,14 @@ def legend(figure: Figure, lines: Mapping[str, Any]) -> None:
     if len(lines) > 1:
         labels = [plain(name, 200) for name in lines]
         columns = figure.axes[0].get_gridspec().ncols  # type: ignore[union-attr]
-        figure.legend(lines.values(), labels, loc="lower center", ncols=columns, frameon=False)
+        across = _across(list(lines), columns)
+        figure.legend(lines.values(), labels, loc="lower center", ncols=across, frameon=False)
+
+
+def _across(keys: Sequence[str], columns: int) -> int:
+    """How many of a legend's entries fit side by side under so many columns of panels."""
+    longest = max(len(line) for key in keys for line in key.split("\n"))
+    return max(1, _LETTERS[columns - 1] // (longest + _HANDLE))
 
 
 def plain_ticks(axis: Axis) -> None:

@@ -43,6 +43,10 @@ class Picture(Figure):
         place = self.transFigure + ScaledTranslation(0, -self._below / 2, self.dpi_scale_trans)
         style: Any = {"ha": "center", "va": "center", "size": _CAPTION_POINTS, "color": "0.3"}
         self.text(0.5, 0, text, transform=place, gid="caption", **style)
+        # A legend would otherwise follow the edge of the saved file down, onto the caption.
+        for legend in self.legends:
+            if legend.get_bbox_to_anchor() is self.bbox:
+                legend.set_bbox_to_anchor((0, 0, 1, 1), self.transFigure)
 
     def savefig(self, fname: Any, **options: Any) -> None:
         """As Matplotlib's. ``bbox_inches=None`` leaves the caption out."""

@@ -31,6 +31,8 @@ MOST_EXHIBITED = 6
 """Settings whose game's pictures are drawn unasked; ``Sweep.plot`` draws any of the others."""
 _SEEDS_IN_A_BAND, _POINTS = 1024, 200
 """More of either would cost time and memory, and change no curve visibly."""
+_INVISIBLE = 0.005
+"""Curves that differ by less than this share of their range look the same."""
 _ELSEWHERE = "; --redraw with --out draws the plots in another folder"
 
 
@@ -181,7 +183,8 @@ def _telling(means: dict[str, dict[str, Mean]]) -> list[str]:
         if len(known) < 2:
             continue
         dull = is_one_followers(column) or column.endswith("_error") or np.ptp(known) == 0
-        repeats = any(np.allclose(values, one, 1e-6, 0, equal_nan=True) for one in kept.values())
+        unseen = _INVISIBLE * np.ptp(known)
+        repeats = any(np.allclose(values, one, 0, unseen, equal_nan=True) for one in kept.values())
         if column == "value" or not (dull or repeats):
             kept[column] = values
     return list(kept)

@@ -67,6 +67,10 @@ def describe(sweep: SavedSweep) -> str:
         tables = _game_tables(sweep) | tables
     elif len(rows) > _MOST_LINES:
         parts[1] = f"{len(rows):,} settings: see means.csv"
+    # A lone method is named in the first table, and need not be on every line of the others.
+    if len(methods(sweep, []).get("", [])) == 1 and len(rows) <= _MOST_LINES:
+        for row in (row for listed in tables.values() for row in listed if len(row) > 1):
+            row.pop(sweep.column("method"), None)
     return "\n\n".join([*parts, *(f"{cell(k)}\n{_text(v)}" for k, v in tables.items())])
 
 
@@ -102,7 +106,7 @@ def _strategy(rows: Sequence[Row]) -> str:
 
 def _interval(found: Mean) -> str:
     margin = f" ± {found.margin:.2g}" if found.margin > 5e-7 * abs(found.value) else ""
-    return "" if math.isnan(found.value) else f"{found.value:.6g}{margin}"
+    return "" if math.isnan(found.value) else f"{cell(found.value)}{margin}"
 
 
 def _game_tables(sweep: SavedSweep) -> dict[str, list[Row]]:
