@@ -50,8 +50,8 @@ def whole_rows():
 
 
 def decoy_rows():
-    cases = [(family, 2, SEEDS[:2]) for family in FAMILIES]
-    for family, most, seeds in cases + [(one, 3, SEEDS[2:3]) for one in (layered, meshed, fences)]:
+    cases = [(family, 2, SEEDS[2:4]) for family in FAMILIES]
+    for family, most, seeds in cases + [(one, 3, SEEDS[4:]) for one in (layered, meshed, fences)]:
         equal, ours, theirs = 0, 0.0, 0.0
         for seed in seeds:
             game = family_game(family, seed, True, max_levers=most, budget=(None, 6.0)[seed % 2])

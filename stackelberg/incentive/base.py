@@ -220,8 +220,10 @@ class PolicyGame(Game):
     def follower_briefing(self) -> dict[str, Any]:
         fields = self._common(reward=compact(self.follower_rewards))
         followers = replace(self.followers, population=fields["population"])
-        fields |= {"followers": followers, "best_response": partial(_best_policies, followers)}
-        return fields | self.lever_briefing()
+        return fields | {
+            "followers": followers,
+            "best_response": partial(_best_policies, followers),
+        }
 
     def best_responses(self, x: Array) -> Array:
         return _best_policies(self.followers, x)
@@ -229,11 +231,6 @@ class PolicyGame(Game):
     def terms_briefing(self) -> dict[str, Any]:
         """The fields of a leader's briefing that say nothing of what anyone wants."""
         return self._common(cost=self.cost, limits=self.limits)
-
-    def lever_briefing(self) -> dict[str, Any]:
-        """For those who know what the followers want: how the levers change that, if they do."""
-        changes = self.followers.lever_rewards
-        return {} if changes is None else {"lever_rewards": changes.copy()}
 
     def _common(self, **more: Any) -> dict[str, Any]:
         fields = {"mdp": self.mdp, "temperature": self.followers.population.temperatures[0]}

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Literal
 
-from numpy.typing import ArrayLike
-
 from stackelberg.core.briefing import Briefing, FollowerBriefing, LeaderBriefing
 from stackelberg.core.validate import Array
 from stackelberg.incentive.costs import Cost
@@ -27,13 +25,6 @@ class ModelBriefing(Briefing):
     """Called with ``x``, it gives the ``[state, action]`` table that is added to the reward."""
     population: Population
     """With levers, ``population.under(x).mdps`` are the types' models under an announcement."""
-    lever_rewards: Array
-    """Only where levers change the follower's reward, and only for those who are told that."""
-
-    def followers_with(self, rewards: ArrayLike) -> Followers:
-        """Independent followers with this reward: one table, or one for each type."""
-        tables = self.population.tables("reward", rewards)
-        return Followers(self.population, tables, getattr(self, "lever_rewards", None))
 
 
 class PolicyBriefing(ModelBriefing, FollowerBriefing):

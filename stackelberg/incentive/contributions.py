@@ -43,7 +43,7 @@ def lever_items(
     value: Callable[[Array], float], payments: Payments, x: Array
 ) -> dict[str, ArrayLike]:
     """The levers in use, if the game has any, with their settings and contributions."""
-    if not payments.levers:
+    if not payments.levers or payments.is_policy:
         return {}
     names, settings = payments.lever_columns(x).values()
     worth = contributions(value, x, payments.pulled(x)[:MOST_MEASURED])

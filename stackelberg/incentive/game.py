@@ -156,7 +156,6 @@ class IncentiveGame(PolicyGame):
             fields["follower_reward"] = compact(self.follower_rewards)
             fields["followers"] = copy.deepcopy(self.followers)
             fields["ambiguity"] = copy.deepcopy(self.ambiguity)
-            fields |= self.lever_briefing()
         return fields
 
     def follower_briefing(self) -> dict[str, Any]:

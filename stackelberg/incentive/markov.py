@@ -94,6 +94,7 @@ class MarkovGame(IncentiveGame):
             robust=robust,
             levers=levers,
         )
+        self.payment_map.is_policy = True
         self.project = _OntoPolicies(self.limits, choices)
 
     @classmethod

@@ -19,6 +19,9 @@ class Payments:
     """``x`` is never negative. It holds the payments, then the tolls, which lower the reward, and
     then a setting for each of the ``levers``, which pays nothing."""
 
+    is_policy = False
+    """Whether the settings make up a policy, from which none can be withdrawn by itself."""
+
     def __init__(
         self,
         mdp: MDP,

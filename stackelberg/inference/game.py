@@ -112,8 +112,8 @@ class InferenceGame(PolicyGame):
 
     def leader_briefing(self, coupled: bool) -> dict[str, Any]:
         names = ("types", "prior", "emission", "horizon", "observer", "trajectories", "fixed_type")
-        fields = self.terms_briefing() | self.lever_briefing()
-        return fields | copy.deepcopy({name: getattr(self, name) for name in names})
+        known = {name: getattr(self, name) for name in (*names, "followers")}
+        return self.terms_briefing() | copy.deepcopy(known)
 
     def observed(self) -> dict[str, Box]:
         shape = (self.trajectories, self.horizon + 1)

@@ -25,8 +25,7 @@ class InferenceProblem:
 
     @classmethod
     def from_briefing(cls, briefing: InferenceBriefing) -> "InferenceProblem":
-        followers = briefing.followers_with([one.reward for one in briefing.types])
-        return cls(followers, briefing.observer, briefing.cost)
+        return cls(briefing.followers, briefing.observer, briefing.cost)
 
     @property
     def prior(self) -> Array:

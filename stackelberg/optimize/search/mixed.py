@@ -21,10 +21,12 @@ from stackelberg.optimize.search.objective import Design, Objective
 from stackelberg.optimize.search.restricted import Restricted
 from stackelberg.optimize.search.subsets import SubsetSearch
 
-_SETS_A_RUN = 70_000
+_SETS_A_RUN = 85_000
 """A search over so many sets gets a whole run's evaluations. More is quicker, and misses more."""
-_LEAST_SHARE, _FEWEST = 0.15, 100
+_LEAST_SHARE, _FEWEST = 0.125, 100
 """The least that it gets, as a share of a run and in evaluations."""
+_MOST_SHARE = 0.7
+"""The most that it gets of all runs. Each of its evaluations starts further from the last."""
 _SETTINGS_SHARE = 0.6
 """The share of one run for a search in continuous settings alone."""
 _FEW = 3
@@ -37,6 +39,8 @@ _ANCHORING = 0.12
 """The share of a run for each continuous search."""
 _GENEROSITY = 1.1
 """An anchor is scaled by this, so that it stays on top of its cliffs as the settings move them."""
+_SHORTFALL = 0.25
+"""The share by which amounts are cut, to see what they keep the followers from."""
 _STEPS, _FIRST_STEP, _PRECISION = 6, 0.3, 1e-3
 """Of the climb for each set, in the problem's scales. A longer one leaves time for fewer sets."""
 _REFINED, _KEPT = 10, 4
@@ -112,7 +116,7 @@ class _MixedSearch:
         self.objective, self.limits, self.rng, self._tick = objective, limits, rng, tick
         self.evaluations, self.runs, self.spent = evaluations, runs, 0
         self.largest, self.sets = _sets(limits)
-        self.share = float(np.clip(self.sets / _SETS_A_RUN, _LEAST_SHARE, runs))
+        self.share = float(np.clip(self.sets / _SETS_A_RUN, _LEAST_SHARE, _MOST_SHARE * runs))
         self.loose = np.r_[np.ones(limits.settings.start, dtype=bool), ~limits.counted]
         """The coordinates that every set leaves free."""
         self.found: dict[bytes, Design] = {}
@@ -180,9 +184,18 @@ class _MixedSearch:
 
         def leverage(x: Array) -> tuple[Array, Array]:
             self._count()
-            return self.objective.leverage(x, self.rng)
+            gradient, exposure = self.objective.leverage(x, self.rng)
+            adjustable = (x - limits.low) * np.r_[np.ones(limits.settings.start), ~limits.whole]
+            if adjustable.any():
+                # What the followers would do for a little less sets how much has to be spent.
+                self._count()
+                below = self.objective.leverage(x - _SHORTFALL * adjustable, self.rng)[1]
+                exposure = np.maximum(exposure, below)
+            return gradient, exposure
 
-        stake = self.objective.scales.stake if evaluations < math.inf else math.inf
+        # Exposure bounds what a setting gains only while the rest of the design stays as it is.
+        bounded = evaluations < math.inf and limits.whole.all() and not least.any()
+        stake = self.objective.scales.stake if bounded else math.inf
         sets = SubsetSearch(limits, settle, leverage, lambda: self.spent >= until, stake)
         for x in starts:
             sets.add(self._chosen(x), x)
