@@ -31,6 +31,8 @@ _SETTINGS_SHARE = 0.6
 """The share of one run for a search in continuous settings alone."""
 _FEW = 3
 """Sets of more members than this are also sought by rounding."""
+_GREEDY, _MOST_STEPS = 0.6, 40
+"""For those, the share of the evaluations for adding one at a time, over at most so many steps."""
 _ROUNDED, _SMOOTHING = (0.5, 0.25, 0.05), (0.0, 0.1, 1.0)
 """The settings from which a design is rounded up, and where the climbs to such designs begin."""
 _ANCHORS, _EACH_ANCHOR = 5, 3.0
@@ -199,7 +201,8 @@ class _MixedSearch:
         sets = SubsetSearch(limits, settle, leverage, lambda: self.spent >= until, stake)
         for x in starts:
             sets.add(self._chosen(x), x)
-        sets.run()
+        steps = min(self.largest, _MOST_STEPS)
+        sets.run(int(min(_GREEDY * evaluations / steps, len(limits.whole))) if steps > _FEW else 0)
 
     def _nudged(self, x: Array) -> Design:
         inner = Restricted.at(self.objective, self.limits, x)

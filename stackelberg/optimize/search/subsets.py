@@ -13,7 +13,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from stackelberg.core.validate import Array, Mask
+from stackelberg.core.validate import Array, Indices, Mask
 from stackelberg.optimize.mixed_limits import MixedLimits
 from stackelberg.optimize.search.objective import Design
 
@@ -23,6 +23,8 @@ _FIRST_WIDTH, _WIDENING = 16, 2.5
 """The sets tried of each size in the first pass, and the factor from one pass to the next."""
 _PARENTS = 0.3
 """The share of those that are added to. More tries fewer additions to each."""
+_DEEPENING, _MOST_WEIGHED = 3, 100
+"""Each pass starts from the best set less so many more members, of the first so many."""
 _PATIENCE = 3
 """A pass ends after so many sizes that gain nothing. More finds longer chains of settings."""
 _UNEXPOSED = 1e-3
@@ -76,16 +78,35 @@ class SubsetSearch:
         subset.relevance = max(subset.relevance, relevance)
         return subset
 
-    def run(self) -> None:
-        """Add one setting at a time, and then search more widely until every set has been tried."""
-        width = float(_FIRST_WIDTH)
-        self._beam([self.empty], _FIRST_WIDTH, 1)
+    def run(self, breadth: int = 0) -> None:
+        """Add one setting at a time, and then search more widely until every set has been tried.
+
+        Each of those first steps takes the best of at least ``breadth`` settings.
+        """
+        width, depth = float(_FIRST_WIDTH), 0
+        self._beam([self.empty], max(breadth, _FIRST_WIDTH), 1)
         while not self._exhausted():
             parents = int(_PARENTS * width)
             self._exchange(int(width), parents)
-            if self._beam([self.empty], int(width), parents):
+            depth += _DEEPENING
+            root = self._thinned(depth)
+            if self._beam([root], int(width), parents) and root is self.empty:
                 return
             width *= _WIDENING
+
+    def _thinned(self, count: int) -> Subset:
+        """The best set, less so many members: those that it misses least."""
+        best = self.best
+        members = np.flatnonzero(best.chosen)
+        if len(members) <= count or self._exhausted():
+            return self.empty
+        missed = [-self._without(best, [k]).design.value for k in members[:_MOST_WEIGHED]]
+        return self._without(best, members[np.argsort(missed, kind="stable")[:count]])
+
+    def _without(self, subset: Subset, members: Indices | list[int]) -> Subset:
+        chosen = subset.chosen.copy()
+        chosen[members] = False
+        return self.add(chosen, subset.design.x, _UNEXPOSED**3)
 
     def _exchange(self, width: int, parents: int) -> None:
         """Drop one of the best set's members and add others, for as long as that gains."""
@@ -94,8 +115,7 @@ class SubsetSearch:
             best, members = self.best, np.flatnonzero(self.best.chosen)
             if len(members) > width:  # Those whose slope is least are the likeliest to go.
                 members = members[np.argsort(self._leverage(best)[0][members])[:width]]
-            every = np.arange(len(best.chosen))
-            fewer = [self.add(best.chosen & (every != k), best.design.x, 0.0) for k in members]
+            fewer = [self._without(best, [k]) for k in members]
             self._beam([best, *fewer], width, parents + 1, patience=1)
 
     def _beam(
@@ -108,7 +128,7 @@ class SubsetSearch:
             if not level:
                 return complete
             by_value = sorted(level, key=lambda one: -one.design.value)
-            by_relevance = sorted(level, key=lambda one: -one.relevance)
+            by_relevance = sorted(by_value, key=lambda one: -one.relevance)
             kept = list(islice(_in_turn(by_value, by_relevance), parents))
             complete &= len(kept) == len(level)
             level = self._children(kept, width)
@@ -143,7 +163,7 @@ class SubsetSearch:
             children[child] = None
             if exposure[i, k] > _UNEXPOSED:
                 gain = child.design.value - values[i] + self._prices[k]
-                self._rates[k] = np.fmax(self._rates[k], gain / exposure[i, k])
+                self._rates[k] = gain / exposure[i, k]
         return list(children)
 
     def _hopeful(self, subset: Subset) -> Mask:
