@@ -9,12 +9,12 @@ import numpy as np
 from harness import best_time, table, verdict
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from lever_families import FAMILIES, enterprise, family_game, layered, meshed
+from lever_families import FAMILIES, enterprise, family_game, layered
 from lever_instances import brute_force, greedy, subsets
 from markov_games import best_of_restarts, random_markov
 
 from stackelberg import MarkovGame, Pairing, solve
-from stackelberg.agents import AdaptiveDesign, RewardLearningDesign, SoftmaxFollower
+from stackelberg.agents import RewardLearningDesign, SoftmaxFollower
 
 SEEDS = range(200, 205)
 
@@ -51,7 +51,7 @@ def whole_rows():
 
 def decoy_rows():
     cases = [(family, 2, SEEDS[2:3]) for family in FAMILIES]
-    for family, most, seeds in cases + [(one, 3, SEEDS[4:]) for one in (layered, meshed)]:
+    for family, most, seeds in [*cases, (layered, 3, SEEDS[4:])]:
         equal, ours, theirs = 0, 0.0, 0.0
         for seed in seeds:
             game = family_game(family, seed, True, max_levers=most, budget=(None, 6.0)[seed % 2])
@@ -72,15 +72,13 @@ def learning_rows():
     for family in FAMILIES:
         cases = [exact(family, seed) for seed in SEEDS]
         cases = [(game, values) for game, *_, values in cases if values.max() > values[0] + 1e-3]
-        reached = []
-        for leader, rounds in ((RewardLearningDesign, 20), (AdaptiveDesign, 200)):
-            shares = []
-            for run in range(10):
-                game, values = cases[run % len(cases)]
-                value = Pairing(game, leader(), SoftmaxFollower(), rounds).play(run).value
-                shares.append((value - values[0]) / (values.max() - values[0]))
-            reached.append(np.count_nonzero(np.array(shares) >= 0.99))
-        yield family.__name__, reached[0], verdict(reached[0] >= 9), reached[1]
+        shares = []
+        for run in range(10):
+            game, values = cases[run % len(cases)]
+            value = Pairing(game, RewardLearningDesign(), SoftmaxFollower(), 20).play(run).value
+            shares.append((value - values[0]) / (values.max() - values[0]))
+        reached = np.count_nonzero(np.array(shares) >= 0.99)
+        yield family.__name__, reached, min(shares), verdict(reached >= 9)
 
 
 def markov_rows():
@@ -113,8 +111,8 @@ TABLES = {
         ["no lever", "ours", "one at a time", "ours, CPU s", "one at a time, CPU s", ""],
         large_rows,
     ),
-    "Runs of 10 that reach 99% of the gain with the reward unknown": (
-        ["family", "`RewardLearningDesign()`, 1,000 episodes", "", "`AdaptiveDesign()`, 10,000"],
+    "`RewardLearningDesign()` with 1,000 trajectories, for three levers of 40": (
+        ["family", "runs of 10 with 99% of the gain", "least share", ""],
         learning_rows,
     ),
     "Markov games against 100 restarts of L-BFGS-B": (

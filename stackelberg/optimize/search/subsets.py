@@ -100,10 +100,10 @@ class SubsetSearch:
         members = np.flatnonzero(best.chosen)
         if len(members) <= count or self._exhausted():
             return self.empty
-        missed = [-self._without(best, [k]).design.value for k in members[:_MOST_WEIGHED]]
+        missed = [-self._without(best, k).design.value for k in members[:_MOST_WEIGHED]]
         return self._without(best, members[np.argsort(missed, kind="stable")[:count]])
 
-    def _without(self, subset: Subset, members: Indices | list[int]) -> Subset:
+    def _without(self, subset: Subset, members: Indices | np.integer) -> Subset:
         chosen = subset.chosen.copy()
         chosen[members] = False
         return self.add(chosen, subset.design.x, _UNEXPOSED**3)
@@ -115,7 +115,7 @@ class SubsetSearch:
             best, members = self.best, np.flatnonzero(self.best.chosen)
             if len(members) > width:  # Those whose slope is least are the likeliest to go.
                 members = members[np.argsort(self._leverage(best)[0][members])[:width]]
-            fewer = [self._without(best, [k]) for k in members]
+            fewer = [self._without(best, k) for k in members]
             self._beam([best, *fewer], width, parents + 1, patience=1)
 
     def _beam(
