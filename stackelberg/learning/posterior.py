@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from stackelberg.core.errors import DivergenceError
+from stackelberg.core.errors import DivergenceError, InputError
 from stackelberg.core.validate import Array
 from stackelberg.incentive.population import Population
 from stackelberg.incentive.response import Followers, Response
@@ -304,7 +304,7 @@ class Posterior:
             if self.population.mdps[0].discount == 1:
                 self.nominal(point).highest_values(trial.gain * self._most)
             return self.evaluate(point, warm)
-        except DivergenceError:
+        except (DivergenceError, InputError):  # The second is for rows that shut the follower in.
             return trial
 
 

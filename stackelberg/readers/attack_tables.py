@@ -121,14 +121,19 @@ def _refuse_mistyped_hosts(
 
 
 def _patches(table: Table, routes: list[str], price: float) -> list[Patch]:
-    """Rows that name one patch share it. A row with an empty patch or price has none."""
+    """Rows that name one patch share it. One with only a price has its own, and with neither, none."""
     prices = np.full(len(table), price)
     if "patch_price" in table:
         prices = _within(table, "patch_price", blank=np.nan)
-    names = table.texts("patch") if "patch" in table else _numbered(routes)
+    stated = table.texts("patch") if "patch" in table else [""] * len(table)
+    own = ~np.isnan(prices) & ("patch_price" in table or "patch" not in table)
+    names = [
+        one or route * bool(own[row])
+        for row, (one, route) in enumerate(zip(stated, _numbered(routes), strict=True))
+    ]
     patches: dict[str, Patch] = {}
     for row, name in enumerate(names):
-        if name and not (np.isnan(prices[row]) and "patch" not in table):
+        if name:
             patch = patches.setdefault(cells.folded(name), Patch(name, [], float(prices[row])))
             patch.exploits.append(row)
             if np.isnan(patch.price):

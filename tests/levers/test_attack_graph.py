@@ -48,6 +48,8 @@ def test_rows_that_name_one_patch_share_it(graph):
     rows = "Source;Target;Probability;Cost;Patch;Price\na;b;50%;0;x;1,5\na;c;0,5;0;X;\nb;c;1;0;;\n"
     game = graph(rows, "host,value\nc,10", decoys="")
     assert game.payment_map.levers == ("x",) and game.value([1]) == pytest.approx(-1.5)
+    priced = graph(rows.replace(";;", ";;2"), "host,value\nc,10")
+    assert priced.payment_map.levers == ("x", "b → c")
 
 
 @pytest.mark.parametrize(

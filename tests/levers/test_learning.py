@@ -62,6 +62,14 @@ def test_a_leader_learns_what_its_own_actions_give_the_follower():
     assert result.value > 0.98 * game.values(np.linspace([0, 1], [1, 0], 101)).max()
 
 
+def test_a_fit_never_lets_the_follower_earn_for_ever_behind_a_locked_door():
+    mdp, reward, locks = corridor(1.0, doors=3)
+    reward[0, :3] = -1, -2, -3
+    game = IncentiveGame(mdp, -reward, reward, 0.3, levers=locks, max_levers=2)
+    result = Pairing(game, RewardLearningDesign(), SoftmaxFollower(), 8).play()
+    assert result.strategy.tolist() == [1, 1, 0]
+
+
 def test_algorithm_2_says_that_it_cannot_pull_levers():
     with pytest.raises(InputError, match="no gradient for levers"):
         Pairing(family_game(layered, 0), AdaptiveDesign(step=0.1), SoftmaxFollower(), 2).play()
