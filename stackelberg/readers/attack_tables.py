@@ -121,7 +121,7 @@ def _refuse_mistyped_hosts(
 
 
 def _patches(table: Table, routes: list[str], price: float) -> list[Patch]:
-    """Rows that name one patch share it. One with only a price has its own, and with neither, none."""
+    """Rows that name one patch share it. A row with only a price has its own."""
     prices = np.full(len(table), price)
     if "patch_price" in table:
         prices = _within(table, "patch_price", blank=np.nan)
