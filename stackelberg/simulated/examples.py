@@ -12,6 +12,8 @@ from stackelberg.core.validate import Array
 from stackelberg.simulated.game import SimulatedGame
 from stackelberg.simulated.rules import Step
 
+_REFEREE_ROUNDS = 1_000
+"""Fewer than the default, as learners settle in these games within a hundred or two."""
 _NETS = 4
 """A boat casts from none to this many nets."""
 _FISH, _CROWDING = 12.0, 0.5
@@ -58,6 +60,8 @@ class Fishery(ParallelEnv):  # type: ignore[misc]
 
 class FisheryGame(SimulatedGame):
     """The leader sets the tax, and earns the catch less the ``damage`` that each net does."""
+
+    referee_rounds = _REFEREE_ROUNDS
 
     def __init__(self, boats: int = 3, damage: float = 6.0, days: int = 5) -> None:
         self.boats, self.days = validate.whole("boats", boats), validate.whole("days", days)
@@ -111,6 +115,8 @@ class LakeGame(SimulatedGame):
 
     That is three steps further, so the best bonus is just above the toil of three steps.
     """
+
+    referee_rounds = _REFEREE_ROUNDS
 
     def __init__(self, most: float = 2.0) -> None:
         space = Box(0.0, validate.positive("most", most), (1,), dtype=np.float64)
