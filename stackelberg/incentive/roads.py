@@ -49,7 +49,7 @@ class RoadGame(Game):
     Args:
         trips: one table, or one for each class of driver.
         tolls: None sets no limit.
-        temperature: 0 is Wardrop's equilibrium, and the default where times depend on flows.
+        temperature: 0 is Wardrop's equilibrium, and the default unless times are fixed.
         congestion: False keeps every link at its free-flow time.
         value_of_time: the toll that a unit of time is worth, for all or for each class.
         shares: of each class in one table of trips. By default they are equal.
@@ -106,12 +106,11 @@ class RoadGame(Game):
         for name, found in ("avoid", self.avoid), ("tollable", self.tollable):
             if self._given[name] is not None:  # An iterator would not give them again.
                 self._given[name] = [network.names[link] for link in found]
-        gap = (
-            gap if gap is None else validate.number("gap", validate.positive("gap", gap), high=0.01)
-        )
+        if gap is not None:
+            gap = validate.number("gap", validate.positive("gap", gap), high=0.01)
         drivers = Drivers(network, demand, delays, values, standing, self.tollable.copy(), gap=gap)
         if temperature is None:
-            temperature = 0.0 if delays.scale.any() else drivers.usual_temperature
+            temperature = 0.0 if congestion and links.b is not None else drivers.usual_temperature
         self.temperature = validate.number("temperature", temperature, low=0)
         self.drivers = drivers.at(self.temperature)
         self.drivers.check_finite(np.zeros(len(self.tollable)))

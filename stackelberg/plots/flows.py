@@ -57,7 +57,7 @@ def draw(figure: Figure, data: Mapping[str, NDArray[Any]]) -> None:
         "more traffic": Line2D([], [], color=_MORE, linewidth=3),
         "less traffic": Line2D([], [], color=_LESS, linewidth=3),
     }
-    figure.legend(keys.values(), keys, loc="outside lower center", ncols=5, frameon=False)
+    figure.legend(keys.values(), keys, loc="outside upper center", ncols=5, frameon=False)
 
 
 def _nodes(axes: Axes, data: Mapping[str, NDArray[Any]]) -> None:

@@ -49,8 +49,8 @@ class SystemOptimum:
     def tolls(self) -> Array:
         """For each link, a toll that leads drivers at temperature 0 to these flows.
 
-        It is the marginal cost, in money. Where values of time differ or tolls stand
-        already, it is the price of keeping to these flows (Fleischer, Jain and Mahdian, 2004).
+        It is the marginal cost, in money. Where values of time differ or tolls stand already, it is
+        the price of keeping to these flows (Fleischer, Jain and Mahdian, 2004).
         """
         drivers = self._drivers
         values, demand, flows = drivers.values_of_time, drivers.demand, self.flows

@@ -25,7 +25,9 @@ _STALLED, _PATIENCE, _PROGRESS = 10, 200, 0.9
 """It has stalled, then gives up, after so many surveys that leave this share of the best gap."""
 _SWEEP_WORK = 0.4
 """Of a sweep's visit to a link, beside a survey's."""
-_ROUNDING, _RIDGE = 2e-15, 1e-13
+_ROUNDING = 2e-15
+_RIDGE = 1e-13
+"""Bounds a step along moves that undo each other. Less goes further, and is cut back more often."""
 
 
 class Wardrop(Traffic):

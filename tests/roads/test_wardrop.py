@@ -74,6 +74,8 @@ def test_parallel_links_with_fixed_and_free_times():
     np.testing.assert_allclose(game.flows([0, 1, 0, 0]), [10, 60, 30, 100])
     rows[1] = (1, 2, 1, np.inf, 9, 4)
     assert RoadGame(links(rows), trips((1, 3, 100))).total_time({}) == pytest.approx(100)
+    fixed = links([(1, 2, 1, 0, 0, 0), (1, 2, 1.1, 0, 0, 0)])
+    np.testing.assert_allclose(RoadGame(fixed, trips((1, 2, 7))).untolled, [7, 0])
 
 
 def test_ties_go_to_the_leader():
