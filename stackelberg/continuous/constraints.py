@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from stackelberg.continuous.utility import as_columns, off_bounds
 from stackelberg.core.agent import Observation
+from stackelberg.core.batching import Batched
 from stackelberg.core.boxes import bounds, units, window
 from stackelberg.core.errors import InputError
 from stackelberg.core.validate import Array, Mask, show
@@ -235,6 +236,7 @@ class _Part:
             )
         self.label = f"{label} ({given.name})" if given.name else label
         self.function, self.spaces, self.of_y = given.function, whole.spaces, whole.of_y
+        self._batched = Batched(self.function)
         self.vectorized, (x, y) = False, whole.trial_points()
         self.size = len(self._one(x[0], y[0]))
         try:
@@ -273,7 +275,7 @@ class _Part:
             if self.vectorized:
                 values = np.array(self.function(*as_columns(self.function, *points))).T
             else:
-                values = np.array(list(map(self.function, *(one.copy() for one in points))))
+                values = np.array(self._batched(*points))
             if values.dtype.kind in "fiu" and values.ndim <= 2:
                 return values.astype(np.float64, copy=False).reshape(len(x), self.size)
         except (ArithmeticError, TypeError, ValueError, IndexError):

@@ -6,10 +6,13 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from stackelberg.continuous.utility import Utility
-from stackelberg.core.boxes import Clip, window
+from stackelberg.core.boxes import Clip, bounds, window
 from stackelberg.core.validate import Array, Mask
 from stackelberg.optimize.box_quadratic import restricted
-from stackelberg.optimize.differences import Differences
+from stackelberg.optimize.differences import SECOND, Differences
+
+_DENSE, _SOLVED = 16, 1e-6
+"""With more moves, no Hessian is formed. Its system is solved to this relative residual."""
 
 
 def _widths(space: Box, point: Array) -> Array:
@@ -35,6 +38,11 @@ def total_gradient(
     the directions in which the follower is indifferent.
     """
     free = unblocked(follower.follower_space, y, follower.gradient_y(x, y))
+    if (
+        y.shape[1] > _DENSE
+        and (found := _by_products(leader, follower, x, y, free, regularizer)) is not None
+    ):
+        return found
     hessian = follower.hessian_yy(x, y) - regularizer * np.eye(y.shape[1])
     values, vectors = np.linalg.eigh((hessian + hessian.mT) / 2 * (free[:, None] & free[..., None]))
     # Differences cannot tell a smaller eigenvalue from zero.
@@ -43,6 +51,41 @@ def total_gradient(
     solved = np.matvec(vectors, np.divide(pull, values, out=np.zeros_like(pull), where=regular))
     gradient: Array = leader.gradient_x(x, y) - np.vecmat(solved, follower.hessian_yx(x, y))
     return gradient
+
+
+def _by_products(
+    leader: Utility, follower: Utility, x: Array, y: Array, free: Mask, regularizer: float
+) -> Array | None:
+    """The same by conjugate gradients, or None if the Hessian is not clearly negative definite."""
+    low, high = bounds(space := follower.follower_space)
+    reach = SECOND * np.minimum(np.maximum(np.abs(y), 0.01 * window(space)[1]), high - low)
+    inner, reach = y.clip(low + reach, high - reach), reach + 1e-300
+
+    def along(slope: Callable[[Array, Array], Array], way: Array) -> Array:
+        size = np.abs(way / reach).max(axis=1, keepdims=True) + 1e-100
+        ahead, behind = (slope(x, (inner + sign * way / size).clip(low, high)) for sign in (1, -1))
+        return np.asarray((ahead - behind) * size / 2)
+
+    def product(way: Array) -> Array:
+        return np.asarray((regularizer * way - along(follower.gradient_y, way)) * free)
+
+    # The row sums are the diagonal if the moves do not interact, and otherwise still a scale.
+    weights = np.abs(product(reach * free)) / reach
+    weights = 1 / np.maximum(weights, 1e-3 * weights.mean(axis=1, keepdims=True) + 1e-100)
+    left = leader.gradient_y(x, y) * free
+    solved, way = np.zeros(y.shape), weights * left
+    size = first = np.vecdot(left, way)
+    for _ in range(y.shape[1] // 2):
+        if not (going := size > _SOLVED**2 * first).any():
+            return np.asarray(leader.gradient_x(x, y) + along(follower.gradient_x, solved))
+        bend = np.vecdot(way, bent := product(way))
+        if (bend <= 1e-6 * np.vecdot(way, way / weights))[going].any():
+            break
+        step = (going * size / np.where(going, bend, 1))[:, None]
+        solved, left, before = solved + step * way, left - step * bent, size
+        size = np.vecdot(left, weights * left)
+        way = weights * left + (going * size / np.where(going, before, 1))[:, None] * way
+    return None
 
 
 def are_equilibria(

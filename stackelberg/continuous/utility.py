@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from stackelberg.continuous.best_response import NoResponseError, Responder
 from stackelberg.core import validate
+from stackelberg.core.batching import Batched
 from stackelberg.core.boxes import Clip, bounds
 from stackelberg.core.errors import InputError
 from stackelberg.core.validate import Array
@@ -65,6 +66,8 @@ class Utility:
         self.player, self.vectorized = player, vectorized
         self.leader_space, self.follower_space = leader_space, follower_space
         self.function, self._given_x, self._given_y = function, gradient_x, gradient_y
+        named = {"utility": function, "gradient in x": gradient_x, "gradient in y": gradient_y}
+        self._batched = {name: Batched(one) for name, one in named.items() if one}
         self._in_x, self._in_y = Differences(leader_space), Differences(follower_space)
         self.exact_gradient_x: Function | None = gradient_x and partial(
             self._or_nan, "gradient in x", gradient_x, shape=leader_space.shape
@@ -212,7 +215,7 @@ class Utility:
         if self.vectorized:
             returned = function(*as_columns(function, x, y))
         else:
-            returned = list(map(function, x.copy(), y.copy()))
+            returned = self._batched[name](x, y)
         try:
             values = np.array(returned).astype(np.float64, casting="safe", copy=False)
             return (values.T if self.vectorized else values).reshape(len(x), *shape)

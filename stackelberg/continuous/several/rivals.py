@@ -16,6 +16,7 @@ from stackelberg.continuous.several.players import Players
 from stackelberg.continuous.several.situation import OwnUtility, joined, own_problem
 from stackelberg.continuous.two_level import FOLLOWER_TOLERANCE
 from stackelberg.continuous.utility import Function, Utility
+from stackelberg.core.batching import Batched
 from stackelberg.core.boxes import bounds, units, window
 from stackelberg.core.validate import Array, Mask
 from stackelberg.optimize.complementarity import Jacobian
@@ -37,14 +38,14 @@ class _InSituation:
     function: Function
     announced: int
     before: int
-    looped: bool = False
-    """Whether it is given columns, though the function takes one point."""
+    looped: Batched | None = None
+    """How to call it, if it is given columns though the function takes one point."""
 
     def __call__(self, situation: Array, own: Array) -> Any:
         n, gap = self.announced, self.announced + self.before
         x, y = situation[:n], np.concatenate([situation[n:gap], own, situation[gap:]])
         if self.looped:
-            return np.array(list(map(self.function, x.T.copy(), y.T.copy()))).T
+            return np.array(self.looped(x.T, y.T)).T
         return self.function(x, y)
 
 
@@ -100,7 +101,8 @@ class Rivals(Players):
         whole, place = self.utilities[i], (self.leader_space.shape[0], self.parts[i].start)
         spaces = joined(self.leader_space, *self.spaces[:i], *self.spaces[i + 1 :]), self.spaces[i]
         own, slope = (
-            function and _InSituation(function, *place, not whole.vectorized)
+            function
+            and _InSituation(function, *place, None if whole.vectorized else Batched(function))
             for function in (whole.function, gradient)
         )
         assert own is not None
