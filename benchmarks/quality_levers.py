@@ -50,7 +50,7 @@ def whole_rows():
 
 
 def decoy_rows():
-    cases = [(family, 2, SEEDS[2:3]) for family in FAMILIES]
+    cases = [(family, 2, SEEDS[3:4]) for family in FAMILIES]
     for family, most, seeds in [*cases, (layered, 3, SEEDS[4:])]:
         equal, ours, theirs = 0, 0.0, 0.0
         for seed in seeds:
@@ -103,7 +103,7 @@ TABLES = {
         ["family", "equal", "`value` for each set", "`values` for all", ""],
         whole_rows,
     ),
-    "Whole levers of 40, with three decoys": (
+    "Whole levers of 40, with two or three decoys": (
         ["family", "levers", "at least as good", "CPU s", "brute force, CPU s", ""],
         decoy_rows,
     ),

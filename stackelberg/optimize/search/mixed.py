@@ -7,6 +7,7 @@ with no setting, with the best set, and with all settings made continuous.
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -45,6 +46,8 @@ _SHORTFALL = 0.25
 """The share by which amounts are cut, to see what they keep the followers from."""
 _STEPS, _FIRST_STEP, _PRECISION = 6, 0.3, 1e-3
 """Of the climb for each set, in the problem's scales. A longer one leaves time for fewer sets."""
+_HALVINGS = 3
+"""How often it may halve an amount. The anchor of no amounts stands for what lies further down."""
 _REFINED, _KEPT = 10, 4
 """The best sets whose climbs are finished, and the designs that are returned."""
 _MINOR = 0.1
@@ -203,6 +206,10 @@ class _MixedSearch:
             sets.add(self._chosen(x), x)
         steps = min(self.largest, _MOST_STEPS)
         sets.run(int(min(_GREEDY * evaluations / steps, len(limits.whole))) if steps > _FEW else 0)
+        # Each anchor's best are finished, as another anchor may be ahead only for want of that.
+        ranked = sorted((one.design for one in sets.seen.values()), key=lambda one: -one.value)
+        for design in ranked[:_REFINED] if least.any() else ():
+            self._keep(self._climbed(design.x, FINE))
 
     def _nudged(self, x: Array) -> Design:
         inner = Restricted.at(self.objective, self.limits, x)
@@ -214,7 +221,14 @@ class _MixedSearch:
             return evaluate(x)
 
         within, step = inner.limits.at_sites_of(point), _FIRST_STEP * inner.scales.amount
-        return inner.design(inner.judge(climb(counted, point, within, _STEPS, step, precision)))
+        is_amount = np.arange(len(point)) < self.limits.settings.start
+        # Amounts fall by halves. A longer step would leap over a narrow peak, to paying nothing.
+        for _ in range(_HALVINGS):
+            floor = np.maximum(within.low, is_amount * point / 2)
+            point = climb(counted, point, replace(within, low=floor), _STEPS, step, precision)
+            if not (point <= floor)[floor > within.low].any():
+                break
+        return inner.design(inner.judge(point))
 
     def _climbed(self, x: Array, accuracy: Accuracy) -> Design:
         return climb_mixed(self.objective, x, self.rng, self.evaluations, accuracy)
