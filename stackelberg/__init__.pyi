@@ -3,6 +3,7 @@ from .checks.contract import ContractError as ContractError
 from .checks.contract import check_agent as check_agent
 from .commitments.commitment import Commitment as Commitment
 from .continuous.briefing import ContinuousBriefing as ContinuousBriefing
+from .continuous.briefing import SituationBriefing as SituationBriefing
 from .continuous.briefing import UtilityBriefing as UtilityBriefing
 from .continuous.constraints import Constraint as Constraint
 from .continuous.game import ContinuousGame as ContinuousGame

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stackelberg import DivergenceError, Follower, Streams, UtilityBriefing
+from stackelberg import DivergenceError, Follower, SituationBriefing, Streams, UtilityBriefing
 from stackelberg.continuous.projections import Projection
 from stackelberg.core import validate
 from stackelberg.core.agent import Observation
@@ -58,21 +58,21 @@ class GradientFollower(Follower):
         # Its own step is longer along wider coordinates, and the projection must agree with that.
         self.metric = units(space) if self.step is None else None
         self.own_step = FollowerStep(space, self.y)
-        self.briefing, self.share = briefing, np.ones((len(rng), 1))
-        self.several = "situation" in briefing
+        self.share = np.ones((len(rng), 1))
+        self.several = briefing if isinstance(briefing, SituationBriefing) else None
         self.rounds_left, self.overshoots = briefing.rounds, np.zeros(len(rng), dtype=int)
 
     def act(self, observation: Observation) -> Array:
         x, y = observation["announced"], self.y
         if self.several:
-            self.briefing.hold(observation)
-            x = self.briefing.situation(x)
+            self.several.hold(observation)
+            x = self.several.situation(x)
         gradient = self.gradient(x, y)
         self.rounds_left -= 1
         if self.step is None:
             step: float | Array = self.own_step(y, gradient, partial(self.gradient, x))
             if self.several:
-                step = step * self._share(x, gradient)
+                step = step * self._share(self.several, x, gradient)
         else:
             step = self.step
             if self.rounds_left < _WATCHED_ROUNDS:
@@ -87,9 +87,9 @@ class GradientFollower(Follower):
         self.previous, self.y = y, moved
         return self.y
 
-    def _share(self, situation: Array, gradient: Array) -> Array:
+    def _share(self, briefing: SituationBriefing, situation: Array, gradient: Array) -> Array:
         """Of its own step, as all move at once. It is renewed ever less often."""
-        briefing, played = self.briefing, self.briefing.rounds - self.rounds_left
+        played = briefing.rounds - self.rounds_left
         if played & (played - 1) == 0 or played % _RENEWAL == 0:
             pull = others_pull(
                 self.gradient,

@@ -18,9 +18,14 @@ class UtilityBriefing(FollowerBriefing):
     utility: Utility
     """The player's own."""
     follower_constraints: Constraints
+
+
+class SituationBriefing(UtilityBriefing):
+    """For one of several followers."""
+
     situation: Callable[[Array], Array]
-    """Among several followers: announcements, each followed by ``others`` and any ``trait`` as last
-    observed. The utility takes either, and the constraints take this."""
+    """From announcements to rows of those, ``others`` and any ``trait``, as last observed. The
+    utility takes either, and the constraints take these."""
     hold: Callable[[Observation], None]
     """Gives ``situation`` an observation. A pairing does so in every round."""
     reach: Array

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from stackelberg.continuous import landscape
 from stackelberg.continuous.bilevel import Bilevel
-from stackelberg.continuous.briefing import ContinuousBriefing, UtilityBriefing
+from stackelberg.continuous.briefing import ContinuousBriefing, SituationBriefing, UtilityBriefing
 from stackelberg.continuous.consistency import check_consistent, check_functions, takes_columns
 from stackelberg.continuous.constraints import Constraints, Given
 from stackelberg.continuous.equilibrium import are_equilibria
@@ -82,7 +82,10 @@ class ContinuousGame(Game):
         solution: the leader's optimal ``x``, if known. Only reports use it.
     """
 
-    briefings = ContinuousBriefing, UtilityBriefing
+    briefings: tuple[type[ContinuousBriefing], type[UtilityBriefing]] = (
+        ContinuousBriefing,
+        UtilityBriefing,
+    )
     solver = "BilevelSearch"
     _seen: Array | None = None
 
@@ -212,6 +215,8 @@ class ContinuousGame(Game):
     def _pose(self, problem: Bilevel | Equilibrium) -> None:
         self.problem = problem
         self._players: Players | None = getattr(problem, "players", None)
+        if self._players:
+            self.briefings = ContinuousBriefing, SituationBriefing
         self._project_response = Projection(problem.follower_constraints)
         bound = self._players.constrained if self._players else bool(problem.follower_constraints)
         self._violable = bound or bool(problem.leader_constraints)

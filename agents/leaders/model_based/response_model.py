@@ -16,7 +16,7 @@ from stackelberg.optimize.constrained.program import finite
 from stackelberg.optimize.differences import FIRST, Differences
 from stackelberg.optimize.problem import Rows, clip
 
-_WIDE = 3e-3
+_WIDE = 1e-2
 """In a smaller trust region the points lie too close together to report slopes from."""
 
 
