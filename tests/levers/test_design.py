@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from lever_families import bridges, cuts, family_game, layered, meshed, unstructured
+from lever_families import bridges, cuts, family_game, fences, layered, meshed, unstructured
 from lever_instances import brute_force, corridor, random_levers
 from markov_games import Dense, best_of_restarts, random_markov
 from mdp_instances import differences, random_mdp
@@ -56,6 +56,12 @@ def test_levers_and_decoys_share_a_budget():
     result = solve(game, effort=0.15)
     assert result.value >= brute_force(game, climbs=3) - 1e-6
     assert game.limits.spent(result.strategy) <= 5 + 1e-9 and result.strategy[:3].any()
+
+
+def test_levers_open_a_cheaper_peak_of_a_payment():
+    """The value is by brute force. With the same two levers, a payment of 3.8 is a lower peak."""
+    game = family_game(fences, 202, decoys=True, max_levers=2)
+    assert solve(game, effort=0.3).value == pytest.approx(8.489838, abs=1e-5)
 
 
 @pytest.mark.parametrize("payable", [[], [(0, 1)]])

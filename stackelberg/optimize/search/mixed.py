@@ -48,6 +48,8 @@ _STEPS, _FIRST_STEP, _PRECISION = 6, 0.3, 1e-3
 """Of the climb for each set, in the problem's scales. A longer one leaves time for fewer sets."""
 _HALVINGS = 3
 """How often it may halve an amount. The anchor of no amounts stands for what lies further down."""
+_CUTS = np.linspace(0.0, 0.7, 8)
+"""The shares by which a set's amounts are cut, to look for a cheaper peak than the anchor's."""
 _REFINED, _KEPT = 10, 4
 """The best sets whose climbs are finished, and the designs that are returned."""
 _MINOR = 0.1
@@ -209,7 +211,9 @@ class _MixedSearch:
         # Each anchor's best are finished, as another anchor may be ahead only for want of that.
         ranked = sorted((one.design for one in sets.seen.values()), key=lambda one: -one.value)
         for design in ranked[:_REFINED] if least.any() else ():
-            self._keep(self._climbed(design.x, FINE))
+            extra = (design.x - limits.low) * self.loose
+            rungs = (self.objective.judge(design.x - cut * extra) for cut in _CUTS)
+            self._keep(self._climbed(max(rungs, key=lambda one: one.value).x, FINE))
 
     def _nudged(self, x: Array) -> Design:
         inner = Restricted.at(self.objective, self.limits, x)
