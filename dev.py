@@ -23,7 +23,9 @@ def main() -> int:
         venv.create(HOME, with_pip=True, symlinks=os.name != "nt")
         subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", "uv"], check=True)
     install = [PYTHON, "-m", "uv", "pip", "install", "--quiet", "--python", PYTHON]
-    subprocess.run([*install, "-c", "constraints.txt", "-e", ".[test,lint]"], cwd=ROOT, check=True)
+    subprocess.run(
+        [*install, "-c", "constraints.txt", "-e", ".[test,lint,docs]"], cwd=ROOT, check=True
+    )
     if os.name == "nt":
         return subprocess.call([PYTHON, *sys.argv[1:]])
     # Becoming the command leaves Ctrl-C and the exit status to it.

@@ -16,7 +16,7 @@ from stackelberg.optimize.constrained.program import finite
 from stackelberg.optimize.differences import FIRST, Differences
 from stackelberg.optimize.problem import Rows, clip
 
-_WIDE = 1e-2
+_WIDE = 3e-3
 """In a smaller trust region the points lie too close together to report slopes from."""
 
 
@@ -51,12 +51,10 @@ class ResponseModel(TrustRegionLeader):
         if ended := self.hold(payoff, y):
             rows = ended.rows
             self.foresight.renew(rows)
-            region = self.search.region
-            wide = rows[self.search.leading[rows] & (region.extent(region.state[rows]) > _WIDE)]
-            outputs = np.column_stack(self._reconciled(ended, y[rows]))
-            self.learn(ended, outputs, observation)
-            fitted = region.state.jacobian[wide, :, : y.shape[1]]
-            self.jacobian[np.ix_(wide, self.columns)] = fitted
+            self.learn(ended, np.column_stack(self._reconciled(ended, y[rows])), observation)
+            s = (region := self.search.region).state[rows]
+            wide = self.search.leading[rows] & (region.extent(s) > _WIDE) & (s.age > region.n)
+            self.jacobian[np.ix_(rows[wide], self.columns)] = s.jacobian[wide, :, : y.shape[1]]
 
     def _reconciled(self, ended: Settled, last: Array) -> tuple[Array, Array]:
         """The utility and the settled response, moved to agree with the settled payoff.
