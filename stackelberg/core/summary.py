@@ -1,6 +1,7 @@
 """The short account of one result, as text and as HTML."""
 
 import html
+import math
 import textwrap
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -23,10 +24,15 @@ class Convergence(NamedTuple):
     evidence: str
 
 
+def is_proven(value: float, bound: object) -> bool:
+    """Whether a value meets the upper bound in its leader's report."""
+    return isinstance(bound, float) and math.isclose(value, bound, rel_tol=_PROVEN)
+
+
 def convergence(run: TracedRun) -> Convergence:
     """By a proof, or else by the leader's own word, or else by how far its strategy still moves."""
     bound, said = run.report.get("bound"), run.report.get("converged")
-    if isinstance(bound, float) and abs(bound - run.value) <= _PROVEN * abs(run.value):
+    if is_proven(run.value, bound):
         return Convergence(True, "the value is proven to be the best")
     if isinstance(said, bool | np.bool_):
         return Convergence(bool(said), "by the leader's own test")

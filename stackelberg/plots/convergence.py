@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from stackelberg.plots.panels import COLOURS, legend, panels, plain, plain_ticks
 
-_MOST_BANDS, _WHISKERS = 2, 4
-"""More bands than this would mix their colours, so each line then gets a few whiskers."""
+_OVERLAP, _WHISKERS = 0.25, 4
+"""Bands that overlap in more of the rounds would mix their colours, and give way to whiskers."""
 _ROUNDING = 1e-10
 """A gap below this share of the values is drawn at it, as a logarithm has no zero."""
 _LONG = 100
@@ -33,14 +33,16 @@ def draw(figure: Figure, data: Mapping[str, NDArray[Any]]) -> None:
         curves = np.flatnonzero(data["panel"] == title)
         bands = _scaled(axes, data["band"][curves], data["optimum"][curves])
         last = data["round"][curves].max()
+        lows, highs = np.sort(bands[:, 0], axis=0), np.sort(bands[:, 2], axis=0)
+        apart = (lows[1:] < highs[:-1]).any(axis=0).mean() <= _OVERLAP
         for place, (curve, band) in enumerate(zip(curves, bands, strict=True)):
             name, rounds = str(data["line"][curve]), data["round"][curve]
             # A leader that has finished keeps its strategy.
             rounds, band = np.append(rounds, last), np.column_stack((band, band[:, -1]))
             index = names.index(name)
-            colour, dash = COLOURS[index % len(COLOURS)], _DASHES[index % 3 * (len(names) > 3)]
+            colour, dash = COLOURS[index % len(COLOURS)], _DASHES[index % 3 * (len(names) > 2)]
             (lines[name or "the leader"],) = axes.plot(rounds, band[1], dash, color=colour)
-            if data["seeds"][curve] > 1 and len(curves) <= _MOST_BANDS:
+            if data["seeds"][curve] > 1 and apart:
                 axes.fill_between(rounds, band[0], band[2], color=colour, alpha=0.18, linewidth=0)
             elif data["seeds"][curve] > 1:
                 shares = (np.arange(_WHISKERS) + (place + 1) / len(curves)) / _WHISKERS
@@ -56,7 +58,7 @@ def draw(figure: Figure, data: Mapping[str, NDArray[Any]]) -> None:
         else:
             axes.locator_params("x", integer=True)
         axes.set_title(plain(title), fontsize=9)
-        axes.set_xlabel("round")
+        axes.set(xlabel="round", xlim=(1, max(last, 2)))
     legend(figure, lines)
 
 
@@ -65,6 +67,9 @@ def _scaled(axes: Axes, bands: NDArray[Any], optima: NDArray[Any]) -> NDArray[An
     bands = np.where(np.isfinite(bands), bands, np.nan)
     if not np.isfinite(optima).all() or np.isnan(bands).all():
         axes.set_ylabel("leader's value")
+        if np.isnan(bands).all():
+            axes.text(0.5, 0.5, "No strategy was feasible", ha="center", transform=axes.transAxes)
+            axes.set_yticks([])
         return bands
     # A search's optimum can be beaten, and the best that is known is then a run's.
     best = np.fmax(optima, np.fmax.reduce(bands, axis=(1, 2)))

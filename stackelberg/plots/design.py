@@ -11,7 +11,7 @@ from stackelberg.core.summary import largest
 from stackelberg.core.text import words
 from stackelberg.plots.panels import named_bars, plain
 
-_MOST_BARS = 20
+_MOST_BARS = 25
 
 
 def draw(figure: Figure, data: Mapping[str, NDArray[Any]]) -> None:

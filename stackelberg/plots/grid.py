@@ -90,7 +90,7 @@ def paint_payments(axes: Axes, data: Mapping[str, NDArray[Any]]) -> Any:
     corners = np.stack([centre, centre + ahead + side, centre + ahead - side], axis=1)
     axes.add_collection(PolyCollection(list(corners), array=amounts, cmap="PiYG", norm=norm))
     whole_cell = (payments == payments[:, :1]).all(axis=1)[states]
-    worth_naming = np.flatnonzero((abs(amounts) > 0.01 * largest) & (~whole_cell | (actions == 0)))
+    worth_naming = np.flatnonzero((abs(amounts) > 0.05 * largest) & (~whole_cell | (actions == 0)))
     if len(cells) <= _MOST_LABELS:
         for i in worth_naming[np.argsort(-abs(amounts[worth_naming]))[:_MOST_AMOUNTS]]:
             column, row = centre[i] + (0 if whole_cell[i] else 0.6 * ahead[i])

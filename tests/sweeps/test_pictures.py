@@ -192,4 +192,4 @@ def test_a_method_that_the_scenario_chooses_is_shown_too(texts):
 def test_a_legend_tells_methods_apart_along_any_axis(texts):
     Path("tables.py").write_text(TABLES)
     legend, _ = texts(quiet("tables.py", "out", paper=[False, True]))["convergence"]
-    assert {f"paper=False [{OWN}]", f"paper=True [{PUBLISHED}]"} <= legend
+    assert {f"paper = False [{OWN}]", f"paper = True [{PUBLISHED}]"} <= legend

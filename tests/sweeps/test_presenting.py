@@ -8,10 +8,20 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.text import Text
 from sweep_kit import quiet
 
-from stackelberg import MDP, InputError, Pairing, QuadraticGame, compare, load_sweep, sweep
+from stackelberg import (
+    MDP,
+    InputError,
+    MatrixGame,
+    Pairing,
+    QuadraticGame,
+    compare,
+    load_sweep,
+    sweep,
+)
 from stackelberg.agents import BestResponse, FixedLeader, NaiveGradient
 from stackelberg.cli import main
 from stackelberg.core.progress import progress_bar
+from stackelberg.plots.render import built_in, picture
 from stackelberg.sweeps.running.time_left import TimeLeft
 
 MODEL = """state,action,next_state,probability,reward,leader_reward
@@ -30,15 +40,33 @@ def words(figure):
     return " ".join(text.get_text() for text in figure.findobj(Text))
 
 
-def test_spread_is_drawn_only_for_several_seeds_and_bands_only_for_few_lines():
-    one = quiet(naive, "one", instance=[0, 1], seeds=1).figures()
-    assert not any("%" in words(figure) for figure in one.values())
-    assert not one["convergence"].axes[0].collections
-    for instances, kind in (([0, 1], PolyCollection), ([0, 1, 2], LineCollection)):
-        figures = quiet(naive, "two", instance=instances, seeds=2).figures()
+def test_spread_is_drawn_only_for_several_seeds():
+    for seeds in (1, 2):
+        figures = quiet(naive, "out", instance=[0, 1], seeds=seeds).figures()
         (axes,) = figures["convergence"].axes
-        assert [isinstance(one, kind) for one in axes.collections] == [True] * len(instances)
-        assert axes.get_yscale() == "log" and "95% intervals" in words(figures["against-instance"])
+        assert axes.get_yscale() == "log" and len(axes.collections) == 2 * (seeds > 1)
+        assert ("95%" in words(figures["against-instance"])) == (seeds > 1)
+
+
+@pytest.mark.parametrize(("shift", "kind"), [(5, PolyCollection), (1, LineCollection)])
+def test_bands_that_overlap_become_whiskers(shift, kind):
+    band = np.tile([[0.0], [1], [2]], 3)
+    data = {"panel": ["", ""], "line": ["a", "b"], "seeds": [9, 9], "note": ""}
+    data |= {"round": [[1, 2, 3]] * 2, "band": [band, band + shift]}
+    data |= dict.fromkeys(("optimum", "baseline"), [np.nan] * 2)
+    (axes,) = picture(built_in("convergence"), data).axes
+    assert [isinstance(one, kind) for one in axes.collections] == [True, True]
+
+
+def test_a_value_that_one_leader_proves_is_the_best_for_all():
+    def build():
+        return Pairing(
+            MatrixGame([[2, 4], [1, 3]], np.eye(2)), FixedLeader([1, 0]), BestResponse(), 2
+        )
+
+    saved = quiet(build, "out", leader=["FixedLeader([1, 0])", "OptimalCommitment"])
+    (axes,) = saved.figures()["convergence"].axes
+    assert axes.get_yscale() == "log" and axes.lines[0].get_ydata() == pytest.approx(3.5 - 2)
 
 
 def test_runs_of_one_round_get_bars_and_no_curve():

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from stackelberg.core.atomic import write_whole
 from stackelberg.core.errors import InputError
 from stackelberg.core.game import Exhibit
+from stackelberg.core.summary import is_proven
 from stackelberg.core.text import is_one_followers
 from stackelberg.plots.one_run import design_bars
 from stackelberg.plots.render import Picture, built_in, picture
@@ -133,10 +134,26 @@ def _curves(sweep: SavedSweep) -> Iterator[Exhibit]:
             "band": np.array(bands),
             "seeds": seeds,
             "baseline": [one.value if one else np.nan for one in map(sweep.baseline, shown)],
-            "optimum": [mean(sweep.rows[key], "optimum").value for key in shown],
+            "optimum": _optima(sweep, shown),
             "note": f"{len(shown)} of {total:,} settings" if total > len(shown) else "",
         }
         yield Exhibit("convergence", "convergence", data)
+
+
+def _optima(sweep: SavedSweep, keys: Iterable[str]) -> list[float]:
+    """The best value of each setting's game: as measured, or as any leader has proved it."""
+
+    def game(key: str) -> str:
+        return name(sweep.settings[key], [axis for axis in sweep.axes if axis not in ROLES])
+
+    proven = {
+        game(key): row["value"]
+        for key, rows in sweep.rows.items()
+        for row in rows
+        if "value" in row and is_proven(row["value"], row.get("report_bound"))
+    }
+    measured = {key: mean(sweep.rows[key], sweep.column("optimum")).value for key in keys}
+    return [proven.get(game(k), v) if np.isnan(v) else v for k, v in measured.items()]
 
 
 def _band(sweep: SavedSweep, key: str) -> tuple[NDArray[Any], NDArray[Any], int]:

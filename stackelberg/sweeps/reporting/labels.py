@@ -6,6 +6,7 @@ A leader's name does not say which method ran: ``HiC()`` is not the published Hi
 import re
 from collections.abc import Iterable, Sequence
 
+from stackelberg.core.text import words
 from stackelberg.sweeps.reading.parameters import ROLES
 from stackelberg.sweeps.storing.folder import Row
 from stackelberg.sweeps.storing.saved import SavedSweep
@@ -25,11 +26,12 @@ def methods(sweep: SavedSweep, axes: Sequence[str]) -> dict[str, list[str]]:
 
 
 def with_methods(sweep: SavedSweep, axes: Sequence[str]) -> dict[str, str]:
-    """Each setting's ``name``, with its method on a second line where that tells it from others."""
+    """Each setting's name in words, with its method below where that tells it from others."""
     ran, several = methods(sweep, axes), len(methods(sweep, []).get("", [])) > 1
     named = {}
     for key, labels in sweep.settings.items():
-        own = ran[text := name(labels, axes)]
+        own = ran[name(labels, axes)]
+        text = ", ".join(f"{words(a)} = " * (a not in ROLES) + str(labels[a]) for a in axes)
         tells = "leader" in axes or (several and len(own) == 1)
         # By default a method has the name of its leader's class.
         if tells and not set(own) <= set(re.split(r"[:(,] ?", text)):

@@ -19,6 +19,7 @@ FORMAT = 1
 RECORD, SPARE, BATCHES, REPORT = "sweep.json", "sweep.json.bak", "histories", "report.npz"
 SET_ASIDE, LOGS = "unread", "ray-logs"
 _LOCK = ".lock"
+_READABLE = 10_000
 # Sync tools add words before or after the name of a copy.
 _BATCH = re.compile(r"([0-9a-f]{16})-(\d{8})")
 
@@ -51,7 +52,9 @@ def save(path: Path, content: bytes) -> None:
 
 def save_record(path: Path, record: Record) -> None:
     """Write the record twice, as only it can tell whether the sweep may be resumed."""
-    content = json.dumps(record, indent=1, default=sorted).encode()
+    # Indenting takes several times as long, and nobody reads a record of so many settings.
+    indent = 1 if len(record["settings"]) <= _READABLE else None
+    content = json.dumps(record, indent=indent, default=sorted).encode()
     for name in (RECORD, SPARE):
         save(path / name, content)
 
