@@ -1,4 +1,4 @@
-"""Rerun the benchmarks, all or those named, and put their tables into docs/benchmarks.md."""
+"""Rerun the benchmarks, all or those named, and put their tables into docs/measurements.md."""
 
 import os
 import re
@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 HERE = Path(__file__).parent
-PAGE = HERE.parent / "docs" / "benchmarks.md"
+PAGE = HERE.parent / "docs" / "measurements.md"
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
 
 
