@@ -1,11 +1,12 @@
 """Checks of a vectorized utility, and of given gradients, against single calls of the utility."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from gymnasium.spaces import Box
 
 from stackelberg.continuous.utility import Utility
+from stackelberg.core import validate
 from stackelberg.core.boxes import bounds, window
 from stackelberg.core.errors import InputError
 from stackelberg.core.validate import Array, show
@@ -16,11 +17,13 @@ _COMPARED, _SEARCHED = 7, 4096
 """The points of a check, and those among which they are sought if the utility has gaps."""
 
 
-def check_functions(needed: Mapping[str, object], optional: Mapping[str, object]) -> None:
+def check_functions(
+    needed: Mapping[str, object],
+    optional: Mapping[str, object],
+    arguments: Sequence[str] = ("x", "y"),
+) -> None:
     for name, given in {**needed, **{k: v for k, v in optional.items() if v is not None}}.items():
-        if not callable(given):
-            arguments = " of (x, y)" * (name in needed)
-            raise InputError(f"{name} must be a function{arguments}, not {given!r:.80}")
+        validate.function(name, given, *arguments)
 
 
 @np.errstate(all="ignore")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import compress
 from typing import Any, Self
 
@@ -175,6 +175,11 @@ class ContinuousGame(Game):
         traits = given["traits"] = statement.checked_traits(traits)
         one = flat_box("leader_space", leader_space), flat_box("follower_space", follower_space)
         vectorized = vectorized and validate.flag("vectorized", vectorized)
+        if isinstance(follower_constraints, Iterator):  # They are read more than once.
+            follower_constraints = given["follower_constraints"] = list(follower_constraints)
+        statement.check_crowd_functions(
+            leader_utility, follower_utility, follower_gradient_y, follower_constraints
+        )
         if len(traits) == 1:
             own = statement.alone(follower_utility, follower_constraints, traits[0])
             return cls(

@@ -1,5 +1,6 @@
 """Checks of arguments. Each returns the clean value, or names the argument, place and value."""
 
+import inspect
 import math
 from numbers import Integral, Real
 from typing import Any, TypeAlias
@@ -86,6 +87,24 @@ def start(point: Any) -> Array | None:
 def effort(factor: object) -> float:
     """A factor on the length of a search."""
     return number("effort", factor, 1e-3, 1e4)
+
+
+def takes(function: Any, count: int) -> bool:
+    """Whether it can be called with so many arguments."""
+    try:
+        # A decorator may supply some of the arguments of the function that it wraps.
+        inspect.signature(function, follow_wrapped=False).bind(*range(count))
+    except TypeError:
+        return False
+    except ValueError:  # A compiled function may have no signature.
+        pass
+    return True
+
+
+def function(name: str, given: object, *arguments: str) -> None:
+    if not takes(given, len(arguments)):
+        wanted = " and ".join(arguments) if len(arguments) < 3 else f"({', '.join(arguments)})"
+        raise InputError(f"{name} must be a function of {wanted}, not {given!r:.80}")
 
 
 def show(point: Array) -> str:

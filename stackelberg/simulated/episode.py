@@ -17,7 +17,14 @@ from stackelberg.core.validate import Array
 from stackelberg.simulated import spaces
 from stackelberg.simulated.place import NO, YES, Place
 from stackelberg.simulated.rules import Rules, Step
-from stackelberg.simulated.simulator import as_parallel, close, started, wrong_return
+from stackelberg.simulated.simulator import (
+    as_parallel,
+    check_by_agent,
+    close,
+    declared,
+    started,
+    wrong_return,
+)
 
 MOST_STEPS = 100_000
 """Without a ``horizon``, an episode that outlasts this is taken never to end."""
@@ -82,29 +89,42 @@ class Episode(Stage):
         # Every episode gets a seed, as many simulators take reset(seed=None) to mean "any".
         self._seeds = self._seeds or self._rng.integers(2**31, size=_SEEDS).tolist()
         observations, infos = started(self._env, self._seeds.pop())
+        check_by_agent("reset", (observations, infos))
         for place in self._places.values():
             place.played = []
         self._views = self._idle.copy()
-        self._seat(self._env.agents)
+        if not self._declares:
+            # Such a simulator makes up its agents, and maybe their spaces, in reset().
+            self._check_spaces(self._env.agents)
+        self._seat(list(self._env.agents))
         self._show(observations, infos)
         if not self.acting:
             raise InputError("the simulator has no agents after reset()")
 
     def _open(self) -> None:
         self._given = self.rules.build(self._x.copy())
-        self._env = env = as_parallel(self._given)
-        for agent in getattr(env, "possible_agents", ()):
+        self._env = as_parallel(self._given)
+        self._declares = bool(names := declared(self._env))
+        self._check_spaces(names)
+
+    def _check_spaces(self, agents: Sequence[Any]) -> None:
+        env = self._env
+        for agent in agents:
             place, now = self._place(agent), (env.action_space(agent), env.observation_space(agent))
             first = place.action_space, place.spaces["observation"]
             if now[0] != first[0] or now[1].shape != first[1].shape:
                 raise InputError(
                     f"the spaces of {agent} are {now} at x = {validate.show(self._x)}, and {first} "
-                    "at another x. Keep one space, and limit actions with an action_mask"
+                    "when the game was built. Keep one space for each of a fixed list of "
+                    "possible_agents, and limit actions with an action_mask"
                 )
 
     def _place(self, agent: Any) -> Place:
         if agent not in self._places:
-            raise InputError(f"the simulator's agent {agent!r} is not among its possible_agents")
+            raise InputError(
+                f"the simulator's agent {agent!r} is not among the possible_agents that it had "
+                "when the game was built. List there every agent that may appear, under any x"
+            )
         return self._places[agent]
 
     def _seat(self, agents: Sequence[Any]) -> None:
@@ -133,6 +153,7 @@ class Episode(Stage):
             observations, paid, ended, cut, infos = returned
         except (TypeError, ValueError):
             raise wrong_return("step", returned) from None
+        check_by_agent("step", returned)
         rewards, places = self.unpaid.copy(), self._places
         for agent, reward in paid.items():
             if agent in places:
@@ -147,8 +168,9 @@ class Episode(Stage):
         self.steps += len(live)
         time += 1
         flagged = True in ended.values() or True in cut.values()
-        if flagged or env.agents != self._agents or time == rules.horizon:
-            if not (staying := self._staying(step, [] if time == rules.horizon else env.agents)):
+        listed = [] if time == rules.horizon else list(env.agents)
+        if flagged or listed != self._agents:
+            if not (staying := self._staying(step, listed)):
                 self.acting = ()
                 if time != self._length:
                     self._length, shown = time, self._idle[LEADER_ID]["announced"]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import inspect
 from collections.abc import Callable, Mapping
 from functools import partial
 from importlib import import_module
@@ -56,11 +55,11 @@ class SimulatedGame(Game):
         referee_rounds: int | None = None,
     ) -> None:
         if configure is not None:
-            _check_takes("configure", configure, "env", "x")
-        if configure is not None and _takes(make_env, 0):
+            validate.function("configure", configure, "env", "x")
+        if configure is not None and validate.takes(make_env, 0):
             make_env = partial(_without_x, make_env)
-        _check_takes("make_env", make_env, "x")
-        _check_takes("leader_reward", leader_reward, "x", "step")
+        validate.function("make_env", make_env, "x")
+        validate.function("leader_reward", leader_reward, "x", "step")
         horizon = None if horizon is None else validate.whole("horizon", horizon)
         self.rules = Rules(make_env, configure, leader_reward, horizon)
         if referee_rounds is not None:
@@ -134,20 +133,3 @@ class _Cast(Roster):
 
 def _without_x(make_env: Callable[[], Any], x: Array) -> Any:
     return make_env()
-
-
-def _takes(function: Any, count: int) -> bool:
-    try:
-        inspect.signature(function).bind(*range(count))
-    except TypeError:
-        return False
-    except ValueError:  # A compiled function may have no signature.
-        pass
-    return True
-
-
-def _check_takes(name: str, function: object, *arguments: str) -> None:
-    if not _takes(function, len(arguments)):
-        raise InputError(
-            f"{name} must be a function of {' and '.join(arguments)}, not {function!r:.80}"
-        )

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Discrete, Space
+from gymnasium.spaces import Box, Discrete, Space
 
 from stackelberg.core.agent import Observation
 from stackelberg.core.errors import InputError
@@ -27,6 +27,8 @@ class Place:
         self.masks = self.spaces.get("action_mask")
         self.typed = {n: np.dtype(seen.dtype).type(n) for n in _numbers(seen)[:_MOST_TYPED]}
         """Observations that are plain ints, in the type that their space declares."""
+        self.size = seen.low.size if isinstance(seen, Box) else None
+        """Only this is held to, as many simulators overstep a box's bounds or type harmlessly."""
         self.absent = {"observation": spaces.placeholder(seen), **dict.fromkeys(spaces.FLAGS, NO)}
         if self.masks is not None:
             self.absent["action_mask"] = spaces.full_mask(self.masks)
@@ -37,6 +39,11 @@ class Place:
     def view(self, seen: Any, info: Any) -> Observation:
         """What it observes on its turn."""
         view, mask = self.ready.copy(), info.get("action_mask") if info else None
+        if self.size is not None and np.size(seen) != self.size:
+            raise InputError(
+                f"the observation of {self.agent} does not fit its observation_space, "
+                f"{self.spaces['observation']}: it has shape {np.shape(seen)}, and is {seen!r:.80}"
+            )
         if type(seen) is int:
             view["observation"] = self.typed.get(seen, seen)
         elif spaces.holds_nan(seen):

@@ -1,5 +1,6 @@
 """A user's environment, of either library, as a PettingZoo parallel one."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import gymnasium
@@ -29,9 +30,15 @@ def as_parallel(env: Any) -> Any:
     return env
 
 
+def declared(env: Any) -> list[Any]:
+    """Its ``possible_agents``, which PettingZoo lets an environment leave out."""
+    names = getattr(env, "possible_agents", None)
+    return [] if names is None else list(names)
+
+
 def agents_of(env: Any) -> dict[Any, tuple[Space[Any], Space[Any]]]:
     """The action space and the observation space of each agent that a simulator may have."""
-    if not (names := getattr(env, "possible_agents", None)):
+    if not (names := declared(env)):
         env.reset(seed=0)
         names = env.agents
     found = {name: (env.action_space(name), env.observation_space(name)) for name in names}
@@ -78,6 +85,15 @@ def started(env: Any, seed: int) -> Any:
     if not isinstance(returned := env.reset(seed=seed), tuple | list) or len(returned) != 2:
         raise wrong_return("reset", returned)
     return returned
+
+
+def check_by_agent(method: str, returned: Any) -> None:
+    for part in returned:
+        if type(part) is not dict and not isinstance(part, Mapping):
+            raise InputError(
+                f"each part of what the simulator's {method}() returns must be a dict by agent, "
+                f"but one is {part!r:.80}"
+            )
 
 
 def wrong_return(method: str, returned: object) -> InputError:

@@ -137,6 +137,7 @@ def test_a_utility_that_is_not_finite_names_the_player_round_and_point(player, b
         ({"leader_space": Box(0, 1, (10**5,))}, "at most"),
         ({"noise": -1}, "noise"),
         ({"leader_utility": 3}, "must be a function"),
+        ({"follower_utility": lambda y: 0.0}, "follower_utility must be a function of x and y"),
         ({"leader_utility": lambda x, y: np.sum(x * y), "vectorized": True}, "axis=0"),
         ({"leader_utility": lambda x, y: x[0] - x.mean(), "vectorized": True}, "other values"),
         ({"follower_gradient_y": lambda x, y: x - y}, "where differences give"),

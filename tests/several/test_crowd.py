@@ -130,3 +130,21 @@ def test_projections_of_many_rows_agree_with_slsqp(seed):
 def test_bad_traits_are_refused(traits, message):
     with pytest.raises(InputError, match=message):
         sellers(traits)
+
+
+@pytest.mark.parametrize("traits", [[1.0], [1.0, 2.0]])
+@pytest.mark.parametrize(
+    ("wrong", "cause"),
+    [
+        ({"leader_utility": lambda x, y, total: 0.0}, "leader_utility.*x and total"),
+        ({"follower_utility": lambda x, y, total: 0.0}, "follower_utility.*total, trait"),
+        ({"follower_gradient_y": lambda x, y: y}, "follower_gradient_y.*total, trait"),
+        ({"follower_constraints": Constraint(lambda x, y: y, high=1)}, r"\[0\].*total, trait"),
+    ],
+)
+def test_a_function_of_the_wrong_arguments_is_named(wrong, cause, traits):
+    right = {"leader_utility": lambda x, total: 0.0, "follower_utility": lambda x, y, t, c: -y[0]}
+    with pytest.raises(InputError, match=cause):
+        ContinuousGame.crowd(
+            **right | wrong, leader_space=box(0, 1), follower_space=box(0, 1), traits=traits
+        )

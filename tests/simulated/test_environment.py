@@ -9,12 +9,14 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tu
 from gymnasium.utils.env_checker import check_env
 from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.test import api_test, parallel_api_test, parallel_seed_test
+from pettingzoo.test.example_envs import generated_agents_parallel_v0
 from pettingzoo.utils import parallel_to_aec
 from simulators import Repeated, Textbook, box
 
 from stackelberg import (
     ContractError,
     Follower,
+    InputError,
     LiveSession,
     Pairing,
     SimulatedGame,
@@ -315,3 +317,46 @@ def test_a_live_session_leads_with_the_same_method():
         (x,) = session.announce()
         session.observe((1 - x) * (x > 0.3))
     assert 0.3 < session.recommend()[0] < 0.335
+
+
+def test_agents_that_are_made_up_in_reset_are_refused():
+    game = game_of(lambda x: generated_agents_parallel_v0.parallel_env())
+    with pytest.raises(InputError, match="possible_agents"):
+        Pairing(game, HALF, ActorCritic(), 2).play()
+
+
+class Altered(Repeated):
+    """Two players who earn 1 in each of three steps. One part of a step's return is replaced."""
+
+    def __init__(self, part=None, value=None, seen=None):
+        super().__init__(lambda actions, rng: [1.0, 1.0], 2, Discrete(2), 3)
+        self.part, self.value, self.seen = part, value, seen or Discrete(1)
+
+    def observation_space(self, agent):
+        return self.seen
+
+    def reset(self, seed=None, options=None):
+        infos = super().reset(seed)[1]
+        return {agent: self.seen.sample() for agent in self.agents}, infos
+
+    def step(self, actions):
+        return [self.value if i == self.part else v for i, v in enumerate(super().step(actions))]
+
+
+def test_agents_may_be_listed_in_an_array():
+    env = Altered()
+    env.possible_agents = np.arange(2)
+    assert Pairing(game_of(lambda x: env), HALF, QLearner(), 2).play().value == 6
+
+
+@pytest.mark.parametrize(("part", "value"), [(0, [0, 0]), (1, 1.0), (2, False), (4, None)])
+def test_a_step_must_return_dicts(part, value):
+    with pytest.raises(InputError, match=r"dict by agent.*round 1, step 1"):
+        Pairing(game_of(lambda x: Altered(part, value)), HALF, QLearner(), 2).play()
+
+
+@pytest.mark.parametrize("seen", [np.zeros(3), 0, {"position": np.zeros(2)}])
+def test_an_observation_must_fit_its_box(seen):
+    game = game_of(lambda x: Altered(0, {"player_0": seen, "player_1": seen}, box(1.0, 2)))
+    with pytest.raises(InputError, match="player_0 does not fit its observation_space"):
+        Pairing(game, HALF, ActorCritic(), 2).play()

@@ -85,6 +85,16 @@ def rivals(
     return players
 
 
+def check_crowd_functions(leaders: Any, followers: Any, gradient: Any, constraints: Any) -> None:
+    """Before they are wrapped, which hides their arguments."""
+    validate.function("leader_utility", leaders, "x", "total")
+    needed = {"follower_utility": followers}
+    for i, one in enumerate(shared_out(constraints, 1)[0]):
+        if isinstance(one, Constraint):
+            needed[f"follower_constraints[{i}]"] = one.function
+    check_functions(needed, {"follower_gradient_y": gradient}, ("x", "y", "total", "trait"))
+
+
 def checked_traits(given: ArrayLike) -> Array:
     traits = validate.array("traits", given)
     if traits.ndim not in (1, 2) or not traits.size:
@@ -125,7 +135,6 @@ def crowd(
     vectorized: bool | None,
 ) -> Crowd:
     (leader_space, space), n = spaces, spaces[0].shape[0]
-    check_functions({"follower_utility": function}, {"follower_gradient_y": gradient})
     spread = between(traits.min(axis=0), traits.max(axis=0))
     own = joined(leader_space, times(space, len(traits) - 1), spread), space
     given = _recast(constraints, lambda function: InCrowd(function, n))
