@@ -9,7 +9,7 @@ from stackelberg.finite.published import GAMES
 
 AXES = {
     "game": list(GAMES),
-    "leader": ["LearnToCommit", "HiC", "OptimalCommitment"],
+    "leader": ["LearnToCommit", "HiC", "ZoomingLeader", "OptimalCommitment"],
     "follower": ["BestResponse", "Hedge", "FictitiousPlay", "NoSwapRegret"],
 }
 SEEDS = 2

@@ -42,7 +42,12 @@ def scenario(
     if rounds is None:
         rounds = 3_000 if isinstance(leader, ResponseModel) else 15_000
     total = HABIT.sum()
-    game = ContinuousGame(
+
+    class Retail(ContinuousGame):
+        def doing_nothing(self) -> tuple[str, Array]:
+            return "a flat price", np.full(24, min(mean_price, 80.0))
+
+    game = Retail(
         leader_utility=profit,
         follower_utility=comfort,
         leader_space=Box(0.0, 80.0, (24,), dtype=np.float64),

@@ -61,8 +61,11 @@ def scenario(households: int = 1_000, mean_price: float = 25.0, rounds: int = 1)
         )
 
     class Retail(ContinuousGame):
+        def doing_nothing(self) -> tuple[str, Array]:
+            return "a flat price", np.full(24, min(mean_price, 80.0))
+
         def exhibits(self, result: TracedRun) -> list[Exhibit]:
-            prices = np.array([np.full(24, mean_price), result.strategy])
+            prices = np.array([self.doing_nothing()[1], result.strategy])
             loads = [self.response(x).reshape(-1, 24).mean(axis=0) for x in prices]
             return [Exhibit("load", draw_loads, {"price": prices, "load": loads})]
 

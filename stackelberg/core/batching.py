@@ -8,7 +8,7 @@ the function is called point by point. So no branch is ever taken for the wrong 
 from collections.abc import Callable, Iterator
 from functools import partialmethod
 from typing import Any
-from weakref import WeakSet
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -46,7 +46,7 @@ class Batched:
 
     def _agrees(self, points: list[Array]) -> bool | None:
         """It is False too if the function keeps what it is given, and None if it has no value."""
-        single, trace = self._one_by_one(points), _Trace(WeakSet())
+        single, trace = self._one_by_one(points), _Trace(WeakValueDictionary())
         if (together := self._together(points, trace)) is None or trace.alive:
             return False
         try:
@@ -70,7 +70,7 @@ class Batched:
 
 
 class _Trace:
-    def __init__(self, alive: "WeakSet[_Points] | None" = None) -> None:
+    def __init__(self, alive: "WeakValueDictionary[int, _Points] | None" = None) -> None:
         self.alive, self.over = alive, False
 
 
@@ -93,9 +93,10 @@ class _Points(NDArrayOperatorsMixin):
         self.data, self.trace = data, trace
         self.ndim, self.shape, self.dtype = data.ndim - 1, data.shape[1:], data.dtype
         if trace.alive is not None:
-            trace.alive.add(self)
+            trace.alive[id(self)] = self
 
-    __hash__ = object.__hash__
+    def __hash__(self) -> int:
+        return hash(self._one())
 
     def _like(self, data: Any) -> "_Points":
         return _Points(data, self.trace)

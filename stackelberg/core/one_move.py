@@ -83,7 +83,7 @@ class OneMove(Stage):
         if not self._several:
             return {LEADER_ID: leader, self._names[0]: {"announced": x.copy()}}
         observations = {LEADER_ID: leader}
-        views = self.roster.views(x, self._y, self.teams)
+        views = self.roster.views(self.announced, self._y, self.teams)
         for name, team, view in zip(self._names, self.teams, views, strict=True):
             if "announced" not in view:
                 view["announced"] = self.announced.copy()

@@ -51,6 +51,7 @@ ALONE = [
     lambda x, y: y[y > 0].sum(),
     lambda x, y: y[np.argmax(x)],
     lambda x, y: np.sum(y, 0, keepdims=True),
+    lambda x, y: {0.5: 9.0}.get(y[0], 0.0),
     careless,
     in_place,
 ]

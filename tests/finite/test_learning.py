@@ -166,7 +166,7 @@ def test_the_tournament_ranks_every_leader_that_can_play(tmp_path):
         main(["finite_tournament", *words, "--workers", "0", "--out", str(tmp_path / "out")]) == 0
     )
     ranking = pd.read_csv(tmp_path / "out" / "tables" / "ranking.csv", index_col="leader")
-    assert ranking.index.tolist() == ["OptimalCommitment", "LearnToCommit", "HiC"]
+    assert ranking.index.tolist() == ["OptimalCommitment", "LearnToCommit", "HiC", "ZoomingLeader"]
     assert ranking.value_lost.OptimalCommitment == ranking.failed.sum() == 0
     able = set()
     for name in agents.__all__:

@@ -69,6 +69,20 @@ def test_a_crowd_that_chooses_whether_to_join():
     assert game.value([2.5]) == pytest.approx(2.5 * joining)
 
 
+def test_the_price_stops_where_the_poorest_could_no_longer_buy_what_it_needs():
+    budget = Constraint(lambda x, y, total, trait: [y[0] - 2, trait[0] - x[0] * y[0]], low=0)
+    game = ContinuousGame.crowd(
+        lambda x, total: x[0] * total[0],
+        lambda x, y, total, trait: -y[0],
+        box(0, 10),
+        box(0, 10),
+        [6, 7, 8],
+        follower_constraints=budget,
+    )
+    assert game.value([3.1]) == -np.inf
+    assert solve(game).value == pytest.approx(18, abs=1e-4)
+
+
 def test_functions_written_for_one_follower_are_called_so():
     def own(x, y, total, trait):
         return trait[0] * y.sum() - x @ y - y @ y / 2 if y[0] >= 0 else 0.0

@@ -102,6 +102,14 @@ def test_leaders_learn_against_a_mix_of_rules(leader):
     assert result.realised == pytest.approx(value, rel=1e-3)
 
 
+def test_a_peak_seen_while_slow_followers_are_still_on_their_way_is_not_believed():
+    costs, followers = [40.1, 59.5, 10.3, 32.9, 26.8], [*MIX[:2], GradientFollower(0.02), *MIX[:2]]
+    results = Pairing(cournot(costs), ResponseModel(), followers, 1_000).play_many(range(4))
+    assert [one.strategy[0] for one in results] == pytest.approx(
+        [cournot_best(costs)[0]] * 4, abs=0.1
+    )
+
+
 @pytest.mark.parametrize("follower", [GradientFollower(), BestResponse(), Climber()])
 def test_followers_who_move_at_once_reach_their_equilibrium(follower):
     costs = np.linspace(5, 50, 12)

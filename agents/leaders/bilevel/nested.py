@@ -63,6 +63,8 @@ def _simplex(
             return np.inf
         met.append(point := points[0])
         broken = joint.excess(joint.slacks(np.concatenate(point[:2])[None])[0]) @ (1 / scales[1:])
+        if point.violation and not broken:  # One of a crowd has no move, which its total hides.
+            return np.inf
         outside = np.abs((wanted - point.x) / unit[:n]).sum()
         return float(_PENALTY * broken * (point.violation > 0) + outside - point.value / scales[0])
 

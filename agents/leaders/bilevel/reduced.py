@@ -1,6 +1,7 @@
 """A climb in ``x`` alone, for games too large for dense programs in ``x`` and ``y`` together."""
 
 from functools import cache
+from itertools import count
 
 import numpy as np
 
@@ -60,17 +61,24 @@ def sharpened(tracker: Tracker, x: Array, unit: Array) -> Array:
     return x
 
 
-def _tracked_program(tracker: Tracker, unit: Array) -> Program:
-    """The leader's program in ``x`` alone, with the slopes of the tracked equilibrium."""
+def _tracked_program(tracker: Tracker, unit: Array, patience: float = np.inf) -> Program:
+    """The leader's program in ``x`` alone, with the slopes of the tracked equilibrium.
+
+    It raises after ``patience`` announcements without a response, whose edge no slope shows.
+    """
     problem = tracker.problem
     joint, n = problem.relaxation(), problem.limits.split
     own = 1 + len(problem.limits) + len(problem.leader_constraints)
+
+    lost = count()
 
     @cache
     def place(x: bytes) -> Array | None:
         try:
             return np.concatenate([point := np.frombuffer(x), tracker.summary(point)])[None]
         except NoResponseError:
+            if next(lost) > patience:
+                raise
             return None
 
     def columns(x: Array) -> Array:
@@ -99,7 +107,7 @@ def _tracked_program(tracker: Tracker, unit: Array) -> Program:
 
 
 def _through_equilibrium(tracker: Tracker, start: Array, unit: Array) -> End:
-    problem, n, program = tracker.problem, len(start), _tracked_program(tracker, unit)
+    problem, n, program = tracker.problem, len(start), _tracked_program(tracker, unit, _AMONG_JUMPS)
     joint = problem.relaxation()
     try:
         tracker(start, None if problem.players.monotone else problem.equilibria(start)[0])

@@ -151,6 +151,9 @@ class TrustRegionLeader(Leader):
         # What looks like a kink or a cliff may be a follower that no longer answers at once.
         odd = (state.sheer | (state.setbacks > 1))[rows] & (ended.rounds == 1)
         commitment.hold(rows[odd & (self.made[rows] % 3 == 0)], 2)
+        # Followers take longest to come from their own starts.
+        wait = min(rounds / _CLOSING, rounds**0.5)
+        commitment.hold(rows[phase == Phase.CONFIRM], max(wait, 4 * wait - played))
         commitment.hold(rows[phase == Phase.WATCH], max(played / 16, 2))
 
     def recommend(self) -> Array:

@@ -38,7 +38,7 @@ class Phase(IntEnum):
     SAMPLE = 3
     WATCH = 4
     CONFIRM = 5
-    """The first peak is measured again, as a slow follower may still have been on its way."""
+    """The best peak is held for a while, as a slow follower may still have been on its way."""
 
 
 class Search:
@@ -111,18 +111,14 @@ class Search:
         lost = s.flat & (slow | (rounded & (s.cuts <= 1))) & self.may_explore
         surveys = (phase == Phase.FIRST) & paused & (self.explores | lost)
         for i in np.flatnonzero(surveys):
-            if self.slow[row := rows[i]] and self.relief[row] and not s.deviation[i]:
-                self.phase[row], self.point[row] = Phase.CONFIRM, s.centre[i]
-                self.tolerance[row] = _BELIED * self.relief[row] / 10
-            else:
-                self._begin_survey(row, played)
+            self._close(rows[i], played)
         for i in np.flatnonzero(phase == Phase.RIVAL):
             survey, near = self.surveys[rows[i]], s.cuts[i] > 0 or s.limited[i]
             hopeless = s.value[i] + 2 * s.rise[i] < self.value[rows[i]]
             ends = paused[i] or (near and (hopeless or s.rise[i] < 2e-3 * survey.relief))
             ends |= played > survey.deadline
             if ends or survey.has_peak(s.centre[i], min(extent[i], 0.03), s.value[i]):
-                self._end_climb(rows[i], played)
+                self._close(rows[i], played)
 
         exact |= s.sheer & (s.age > _STALE * region.n) & (s.deviation == 0)
         if (ended := exact & (phase != Phase.RIVAL) & ~surveys).any():
@@ -159,13 +155,35 @@ class Search:
             self.point[rows] = self.checked[rows] = self.best[rows]
             self.phase[rows], self.tolerance[rows] = Phase.REFINE, self.relief[rows] * 1e-6
 
+    def _close(self, row: int, played: int, confirmed: bool = False) -> None:
+        """End a climb, once its peak is confirmed if it is the best and the follower is slow."""
+        s = self.region.state
+        doubtful = (
+            self.slow[row] and self.leading[row] and self.relief[row] and not s.deviation[row]
+        )
+        if doubtful and not confirmed:
+            self.phase[row], self.point[row] = Phase.CONFIRM, s.centre[row]
+            self.tolerance[row] = _BELIED * self.relief[row] / 10
+        elif row in self.surveys:
+            self._end_climb(row, played)
+        else:
+            self._begin_survey(row, played)
+
     def _confirm(self, row: int, value: float, error: float, played: int) -> None:
-        state = self.region.state
-        margin = 6 * np.hypot(error, state.error[row]) + _BELIED * self.relief[row]
-        if state.value[row] - value <= margin or played > self.rounds / 2:
-            return self._begin_survey(row, played)
+        s = self.region.state
+        margin = 6 * np.hypot(error, s.error[row]) + _BELIED * self.relief[row]
+        if s.value[row] - value <= margin or (played > self.rounds / 2 and row not in self.surveys):
+            return self._close(row, played, confirmed=True)
         self.region.begin(np.array([row]), self.point[[row]], _WIDE / 2)
         self.phase[row], self.located[row] = Phase.FIRST, False
+        if row in self.surveys:
+            best = self.parked[row][0]
+            self.best[row], self.value[row], self.error[row] = (
+                best.estimate[0],
+                best.value[0],
+                best.error[0],
+            )
+            self.phase[row], self.leading[row] = Phase.RIVAL, False
 
     def _begin_survey(self, row: int, played: int) -> None:
         """It leaves time to refine what it finds, which under noise is most of the run."""

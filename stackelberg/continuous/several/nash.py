@@ -86,8 +86,16 @@ class Nash:
     def near(self, x: Array, start: Array) -> Array | None:
         """An equilibrium that is found from the start, without a search for others."""
         y = self.stationary(x, start, self.pinned, self.players.monotone and self.pinned is None)
+        if (
+            y is not None
+            and self.players.constrained
+            and not self.players.have_moves(x[None], y[None])[0]
+        ):
+            y = None  # Of two constraints that nearly coincide, it kept to the wrong one.
         if y is not None and self.pinned is None and (self.players.convex or self.confirms(x, y)):
             return y
+        if y is None and (nearest := self._without_a_move(x, start)) is not None:
+            return nearest
         return self._settled(x, start if y is None else y, self.members, [], y is not None)
 
     @np.errstate(all="ignore")
@@ -104,10 +112,8 @@ class Nash:
             starts = np.vstack(
                 [first, np.where(np.isin(self.mover, self.members), starts, first[0])]
             )
-        if players.constrained and not self.held.any():
-            nearest = players.admitted(x[None], starts[:1])
-            if not players.have_moves(x[None], nearest)[0]:
-                return nearest
+        if (nearest := self._without_a_move(x, starts[0])) is not None:
+            return nearest[None]
         rng, fruitless = np.random.default_rng(0), 0
         for start in starts:
             y = self.stationary(
@@ -125,6 +131,13 @@ class Nash:
         if not found:
             raise self._failure(x)
         return np.array(found)
+
+    def _without_a_move(self, x: Array, start: Array) -> Array | None:
+        """The least violation, if no profile is feasible."""
+        if not self.players.constrained:
+            return None
+        nearest = self.players.admitted(x[None], start[None])
+        return None if self.players.have_moves(x[None], nearest)[0] else np.array(nearest[0])
 
     def confirms(self, x: Array, y: Array) -> bool:
         """Whether a profile that meets the first-order conditions is an equilibrium."""
