@@ -11,7 +11,14 @@ from stackelberg.continuous.published import GAMES
 
 AXES = {
     "game": list(GAMES),
-    "leader": ["HiC", "ResponseModel", "NaiveGradient", "HierarchicalGradient", "LOLA"],
+    "leader": [
+        "HiC",
+        "ResponseModel",
+        "ZoomingLeader",
+        "NaiveGradient",
+        "HierarchicalGradient",
+        "LOLA",
+    ],
     "follower": ["GradientFollower(step=0.1)", "GradientFollower", "BestResponse"],
 }
 SEEDS = 8

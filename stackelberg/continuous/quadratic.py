@@ -21,6 +21,13 @@ from stackelberg.core.validate import Array
 from stackelberg.optimize.box_quadratic import newton_step
 
 
+def _times(rows: Array, matrix: Array) -> Array:
+    """BLAS rounds a lone row otherwise than one among others, and a search would magnify that."""
+    alone = rows.ndim == 2 and len(rows) == 1
+    product: Array = rows.repeat(2, axis=0).dot(matrix)[:1] if alone else rows.dot(matrix)
+    return product
+
+
 class Quadratic:
     """½ zᵀMz + b·z, with z the leader's x followed by the follower's y."""
 
@@ -31,7 +38,7 @@ class Quadratic:
         self.vector = validate.array(f"{player}_vector", vector, (size,))
 
     def at(self, z: Array) -> Array:
-        inner = z.dot(self.half)
+        inner = _times(z, self.half)
         inner += self.vector
         values: Array = np.vecdot(inner, z)
         return values
@@ -65,11 +72,11 @@ class QuadraticUtility(Utility):
         return self.form(x, y)
 
     def _gradient_x(self, x: Array, y: Array) -> Array:
-        gradient: Array = x.dot(self.xx) + y.dot(self.yx) + self.in_x
+        gradient: Array = _times(x, self.xx) + _times(y, self.yx) + self.in_x
         return gradient
 
     def _gradient_y(self, x: Array, y: Array) -> Array:
-        gradient: Array = x.dot(self.xy) + y.dot(self.yy) + self.in_y
+        gradient: Array = _times(x, self.xy) + _times(y, self.yy) + self.in_y
         return gradient
 
     @either_rank

@@ -59,7 +59,7 @@ class Batched:
 
     def _together(self, points: Any, trace: "_Trace") -> Array | None:
         try:
-            returned = self.function(*(_Points(one, trace) for one in points))
+            returned = self.function(*(_Points(np.ascontiguousarray(one), trace) for one in points))
             if isinstance(returned, list | tuple):
                 return np.stack([_spread(one, len(points[0])) for one in returned], axis=1)
             return np.array(_spread(returned, len(points[0])))
@@ -176,15 +176,15 @@ class _Points(NDArrayOperatorsMixin):
         return self._like(function(*parts))
 
     def _product(self, a: Any, b: Any) -> "_Points":
-        """Of two vectors, or of a vector and a fixed matrix."""
+        """Of two vectors, or of a vector and a fixed matrix. Each point rounds as it does alone."""
         ranks = _ndim(a), _ndim(b)
         left, right = (one.data if isinstance(one, _Points) else np.asarray(one) for one in (a, b))
         if ranks == (1, 1):
             return self._like(np.vecdot(left, right))
         if ranks == (1, 2) and not isinstance(b, _Points):
-            return self._like(left @ right)
+            return self._like(np.vecmat(left, right))
         if ranks == (2, 1) and not isinstance(a, _Points):
-            return self._like(right @ left.T)
+            return self._like(np.matvec(left, right))
         raise _NeedsOnePoint
 
     def _along(self, function: Any, axis: int | None = None) -> "_Points":

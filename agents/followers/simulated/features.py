@@ -40,7 +40,14 @@ class Features:
 
     def flat(self, observation: Any) -> Array:
         plain = isinstance(self.space, Box)
-        flat = np.array(observation if plain else flatten(self.space, observation), float).ravel()
+        try:
+            flat = np.array(
+                observation if plain else flatten(self.space, observation), float
+            ).ravel()
+        except IndexError:
+            raise InputError(
+                f"the observation {observation!r:.80} is not in {self.space}"
+            ) from None
         return flat if self.sketch is None else flat @ self.sketch
 
     def __call__(self, flat: Array) -> Array:
