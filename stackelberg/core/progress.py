@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 _Item = TypeVar("_Item")
 _SHOWN = ContextVar("progress", default=True)
 _BUDGET = "{desc}: {percentage:3.0f}%|{bar}| {elapsed} so far, up to {remaining} more"
+_FEW = 20
+"""So few items get no bar: a wait for them is one for imports."""
 _COUNT = "{desc}: {percentage:3.0f}%|{bar}| {n:,} of {total:,}, {remaining} left"
 _OPEN_ENDED = "{desc}: {elapsed} so far"
 
@@ -35,5 +37,6 @@ def progress_bar(
 
 def counting(title: str, items: Iterable[_Item], total: int | None = None) -> Iterator[_Item]:
     """The items, with a bar if going through them takes over a second."""
-    with progress_bar(title, total, delay=1, iterable=items, bar_format=_COUNT) as bar:
+    shown = total is None or total > _FEW
+    with progress_bar(title, total, shown, delay=1, iterable=items, bar_format=_COUNT) as bar:
         yield from bar
