@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from operator import length_hint
 from typing import Any, TypeVar
 
 _Item = TypeVar("_Item")
@@ -37,6 +38,6 @@ def progress_bar(
 
 def counting(title: str, items: Iterable[_Item], total: int | None = None) -> Iterator[_Item]:
     """The items, with a bar if going through them takes over a second."""
-    shown = total is None or total > _FEW
+    shown = (total or length_hint(items)) > _FEW
     with progress_bar(title, total, shown, delay=1, iterable=items, bar_format=_COUNT) as bar:
         yield from bar
